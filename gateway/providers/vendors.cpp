@@ -32,4 +32,11 @@ const Vendor& vendor_of(std::string_view provider) {
   return compatible_vendor();
 }
 
+const Vendor& maker_of(const router::Model& model) {
+  if (model.family == "claude") {
+    return anthropic_vendor();
+  }
+  return model.family == "gemini" ? gemini_vendor() : openai_vendor();
+}
+
 }  // namespace sandgate::providers

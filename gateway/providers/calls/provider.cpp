@@ -162,6 +162,10 @@ Provider::Provider(ProviderSettings settings, const Policy& policy, std::functio
 
 Provider::~Provider() = default;
 
+const providers::Vendor& Provider::vendor_for(const router::Model& model) const {
+  return settings_.cloud ? providers::maker_of(model) : *settings_.vendor;
+}
+
 bool Provider::is_configured() const { return state_->is_configured; }
 
 bool Provider::is_healthy(const std::string& model, const std::string& account_id) const {

@@ -30,6 +30,8 @@ class Provider {
   [[nodiscard]] const ProviderSettings& settings() const { return settings_; }
   [[nodiscard]] const std::string& name() const { return settings_.name; }
   [[nodiscard]] const providers::Adapter& adapter() const { return settings_.vendor->adapter; }
+  // Whose wire format the model is called in. A cloud serves each model in its maker's.
+  [[nodiscard]] const providers::Vendor& vendor_for(const router::Model& model) const;
   [[nodiscard]] bool is_configured() const;
   [[nodiscard]] bool is_healthy(const std::string& model, const std::string& account_id) const;
 

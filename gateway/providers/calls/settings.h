@@ -1,6 +1,7 @@
 // Which providers there are, and how patiently they are called.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,9 @@ struct ProviderKey {
 struct ProviderSettings {
   std::string name;
   const providers::Vendor* vendor = nullptr;  // Always set.
+  std::shared_ptr<providers::Cloud> cloud;    // Set for Azure, Bedrock and Vertex.
   http::Endpoint endpoint;
+  std::vector<std::string> headers;  // Sent with every call. Each is "Name: value".
   std::vector<ProviderKey> keys;
   bool needs_key = false;
   std::string key_variable;  // Where a key is looked for; may be empty.
