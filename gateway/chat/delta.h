@@ -1,6 +1,7 @@
 // The pieces of one model answer, as an adapter decodes them, and their sum.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,6 +38,17 @@ struct ToolCallDelta {
   std::string arguments;
 };
 
+// For the last Text part, after the passage that it cites. Other parts may have come since.
+struct CitationDelta {
+  Citation citation;
+  std::size_t part_bytes = 0;  // That part's length so far, to place the passage from its end.
+};
+
+// Names something in the provider's reply that the neutral form cannot hold.
+struct DroppedDelta {
+  std::string what;
+};
+
 // Gives the last part its state, whole.
 struct StateDelta {
   ProviderState state;
@@ -46,11 +58,15 @@ struct StateDelta {
 struct Finish {
   FinishReason reason = FinishReason::kStop;
   std::string stop_sequence;  // The one that matched, where the provider says.
+  // The provider broke off a long run of its own tools, and goes on if it is sent the answer so
+  // far. The reason is then kLength.
+  bool is_paused = false;
 };
 
+// A HostedCall or HostedResult is a whole part.
 struct Delta {
   std::variant<TextDelta, ReasoningDelta, RefusalDelta, ToolCallStart, ToolCallDelta, StateDelta,
-               Finish>
+               Finish, CitationDelta, HostedCall, HostedResult, DroppedDelta>
       content;
   int choice = 0;
 

@@ -1,5 +1,7 @@
 #include "gateway/chat/message.h"
 
+#include <algorithm>
+
 #include "gateway/chat/delta.h"
 
 namespace sandgate::chat {
@@ -16,7 +18,62 @@ Enum enum_from(const Json& number) {
   return static_cast<Enum>(number.as_int());
 }
 
-Json store(const Text& text) { return Json::object({{"type", "text"}, {"text", text.text}}); }
+Json store(const std::string& text) { return text; }
+
+Json store(const DocumentInfo& document) {
+  return Json::object({{"title", document.title},
+                       {"context", document.context},
+                       {"source", document.source},
+                       {"citations", document.citations}});
+}
+
+Json store(const Citation& citation) {
+  return Json::object({{"begin", static_cast<std::int64_t>(citation.begin)},
+                       {"end", static_cast<std::int64_t>(citation.end)},
+                       {"url", citation.url},
+                       {"title", citation.title},
+                       {"quote", citation.quote},
+                       {"native", citation.native}});
+}
+
+Json store(const WebPage& page) {
+  return Json::object(
+      {{"url", page.url}, {"title", page.title}, {"text", page.text}, {"age", page.age}});
+}
+
+Json store(const Media& media) {
+  Json stored = Json::object({{"type", "media"},
+                              {"kind", number_of(media.kind)},
+                              {"mime", media.mime},
+                              {"base64", media.base64},
+                              {"url", media.url},
+                              {"filename", media.filename},
+                              {"detail", media.detail}});
+  if (media.document != DocumentInfo{}) {
+    stored.set("document", store(media.document));
+  }
+  if (!media.file_id.empty()) {
+    stored.set("file_id", media.file_id);
+  }
+  return stored;
+}
+
+// An empty list is left out.
+template <typename Item>
+void store_list(const std::vector<Item>& items, std::string_view key, Json& stored) {
+  for (const Item& item : items) {
+    stored.slot(key).push(store(item));
+  }
+}
+
+Json store(const Text& text) {
+  Json stored = Json::object({{"type", "text"}, {"text", text.text}});
+  store_list(text.citations, "citations", stored);
+  if (text.document) {
+    stored.set("document", store(*text.document));
+  }
+  return stored;
+}
 
 Json store(const Reasoning& reasoning) {
   return Json::object({{"type", "reasoning"}, {"text", reasoning.text}});
@@ -24,16 +81,6 @@ Json store(const Reasoning& reasoning) {
 
 Json store(const Refusal& refusal) {
   return Json::object({{"type", "refusal"}, {"text", refusal.text}});
-}
-
-Json store(const Media& media) {
-  return Json::object({{"type", "media"},
-                       {"kind", number_of(media.kind)},
-                       {"mime", media.mime},
-                       {"base64", media.base64},
-                       {"url", media.url},
-                       {"filename", media.filename},
-                       {"detail", media.detail}});
 }
 
 Json store(const ToolCall& call) {
@@ -46,9 +93,27 @@ Json store(const ToolResult& result) {
                               {"call_id", result.call_id},
                               {"text", result.text},
                               {"is_error", result.is_error}});
-  for (const Media& media : result.media) {
-    stored.slot("media").push(store(media));
-  }
+  store_list(result.media, "media", stored);
+  return stored;
+}
+
+Json store(const HostedCall& call) {
+  Json stored = Json::object({{"type", "hosted_call"},
+                              {"kind", number_of(call.kind)},
+                              {"id", call.id},
+                              {"url", call.url}});
+  store_list(call.queries, "queries", stored);
+  return stored;
+}
+
+Json store(const HostedResult& result) {
+  Json stored = Json::object({{"type", "hosted_result"},
+                              {"kind", number_of(result.kind)},
+                              {"call_id", result.call_id},
+                              {"error", result.error}});
+  store_list(result.pages, "pages", stored);
+  store_list(result.media, "media", stored);
+  store_list(result.tool_names, "tool_names", stored);
   return stored;
 }
 
@@ -64,23 +129,81 @@ Json store_part(const Part& part) {
   return stored;
 }
 
+template <typename Item>
+std::vector<Item> load_list(const Json& stored, Item (*load)(const Json&)) {
+  std::vector<Item> items;
+  for (const Json& item : stored.items()) {
+    items.push_back(load(item));
+  }
+  return items;
+}
+
+std::string load_string(const Json& stored) { return stored.as_string(); }
+
+DocumentInfo load_document(const Json& stored) {
+  return {.title = stored["title"].as_string(),
+          .context = stored["context"].as_string(),
+          .source = stored["source"].as_string(),
+          .citations = stored["citations"].as_bool()};
+}
+
+Citation load_citation(const Json& stored) {
+  return {.begin = static_cast<std::size_t>(stored["begin"].as_int()),
+          .end = static_cast<std::size_t>(stored["end"].as_int()),
+          .url = stored["url"].as_string(),
+          .title = stored["title"].as_string(),
+          .quote = stored["quote"].as_string(),
+          .native = stored["native"]};
+}
+
+WebPage load_page(const Json& stored) {
+  return {.url = stored["url"].as_string(),
+          .title = stored["title"].as_string(),
+          .text = stored["text"].as_string(),
+          .age = stored["age"].as_string()};
+}
+
+Text load_text(const Json& stored) {
+  Text text{.text = stored["text"].as_string(),
+            .citations = load_list(stored["citations"], load_citation)};
+  if (stored.has("document")) {
+    text.document = load_document(stored["document"]);
+  }
+  return text;
+}
+
 Media load_media(const Json& stored) {
   return {.kind = enum_from<Media::Kind>(stored["kind"]),
           .mime = stored["mime"].as_string(),
           .base64 = stored["base64"].as_string(),
           .url = stored["url"].as_string(),
           .filename = stored["filename"].as_string(),
-          .detail = stored["detail"].as_string()};
+          .detail = stored["detail"].as_string(),
+          .document = load_document(stored["document"]),
+          .file_id = stored["file_id"].as_string()};
 }
 
 ToolResult load_result(const Json& stored) {
-  ToolResult result{.call_id = stored["call_id"].as_string(),
-                    .text = stored["text"].as_string(),
-                    .is_error = stored["is_error"].as_bool()};
-  for (const Json& media : stored["media"].items()) {
-    result.media.push_back(load_media(media));
-  }
-  return result;
+  return {.call_id = stored["call_id"].as_string(),
+          .text = stored["text"].as_string(),
+          .media = load_list(stored["media"], load_media),
+          .is_error = stored["is_error"].as_bool()};
+}
+
+HostedCall load_hosted_call(const Json& stored) {
+  return {.kind = enum_from<HostedKind>(stored["kind"]),
+          .id = stored["id"].as_string(),
+          .queries = load_list(stored["queries"], load_string),
+          .url = stored["url"].as_string()};
+}
+
+HostedResult load_hosted_result(const Json& stored) {
+  return {.kind = enum_from<HostedKind>(stored["kind"]),
+          .call_id = stored["call_id"].as_string(),
+          .pages = load_list(stored["pages"], load_page),
+          .media = load_list(stored["media"], load_media),
+          .tool_names = load_list(stored["tool_names"], load_string),
+          .error = stored["error"].as_string()};
 }
 
 Part load_part(const Json& stored) {
@@ -100,8 +223,12 @@ Part load_part(const Json& stored) {
                             .arguments = stored["arguments"].as_string()};
   } else if (type == "result") {
     part.content = load_result(stored);
+  } else if (type == "hosted_call") {
+    part.content = load_hosted_call(stored);
+  } else if (type == "hosted_result") {
+    part.content = load_hosted_result(stored);
   } else {
-    part.content = Text{text};
+    part.content = load_text(stored);
   }
   return part;
 }
@@ -123,6 +250,14 @@ void extend_call(std::vector<Part>& parts, const ToolCallDelta& delta) {
       call->arguments += delta.arguments;
       return;
     }
+  }
+}
+
+void cite(std::vector<Part>& parts, const Citation& citation) {
+  const auto last = std::find_if(parts.rbegin(), parts.rend(),
+                                 [](const Part& part) { return part.as<Text>() != nullptr; });
+  if (last != parts.rend()) {
+    std::get<Text>(last->content).citations.push_back(citation);
   }
 }
 
@@ -204,6 +339,12 @@ void Choice::add(const Delta& delta) {
     extend_call(parts, *arguments);
   } else if (const auto* state = delta.as<StateDelta>(); state != nullptr && !parts.empty()) {
     parts.back().state = state->state;
+  } else if (const auto* cited = delta.as<CitationDelta>()) {
+    cite(parts, cited->citation);
+  } else if (const auto* call = delta.as<HostedCall>()) {
+    parts.push_back({*call});
+  } else if (const auto* result = delta.as<HostedResult>()) {
+    parts.push_back({*result});
   } else if (const auto* end = delta.as<Finish>()) {
     finish = *end;
   }

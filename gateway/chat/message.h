@@ -2,7 +2,9 @@
 // in the program knows a vendor's JSON.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,8 +16,29 @@ namespace sandgate::chat {
 // Tool results are parts of a user message, ahead of its other parts.
 enum class Role : std::uint8_t { kSystem, kUser, kAssistant };
 
+// The source of a passage in an answer: a web page, or else a document of the request.
+struct Citation {
+  std::size_t begin = 0;  // The passage, in bytes of its Text part.
+  std::size_t end = 0;
+  std::string url;  // Empty for a document.
+  std::string title;
+  std::string quote;  // The source's own words, where the provider gives them.
+  Json native;        // Anthropic's citation as it came, which only Anthropic can check.
+};
+
+// What a client says about a document that it attaches.
+struct DocumentInfo {
+  std::string title;
+  std::string context;
+  std::string source;  // Set for a search result that the client found: its address.
+  bool citations = false;
+  bool operator==(const DocumentInfo&) const = default;
+};
+
 struct Text {
   std::string text;
+  std::vector<Citation> citations;
+  std::optional<DocumentInfo> document;  // Set where the text is an attached document.
 };
 
 struct Media {
@@ -26,6 +49,8 @@ struct Media {
   std::string url;     // Passed to the provider; the gateway never fetches it.
   std::string filename;
   std::string detail;  // OpenAI's "low", "high" or "auto".
+  DocumentInfo document;
+  std::string file_id;  // From /v1/files. It is replaced by `base64` before the pipeline.
 };
 
 struct Reasoning {
@@ -49,9 +74,37 @@ struct ToolResult {
   bool is_error = false;
 };
 
+enum class HostedKind : std::uint8_t { kWebSearch, kWebFetch, kImageGeneration, kToolSearch };
+
+// A use of a tool that the provider runs. It is part of the assistant's message, and so is its
+// result. That follows in the same message, or opens the next answer if the turn was interrupted.
+struct HostedCall {
+  HostedKind kind = HostedKind::kWebSearch;
+  std::string id;                    // Never empty.
+  std::vector<std::string> queries;  // Of a search; for an image, its prompt if that is known.
+  std::string url;                   // Of a fetch.
+};
+
+struct WebPage {
+  std::string url;
+  std::string title;
+  std::string text;  // A snippet, or a fetched page. Most providers hide a search's.
+  std::string age;   // In the provider's words.
+};
+
+struct HostedResult {
+  HostedKind kind = HostedKind::kWebSearch;
+  std::string call_id;
+  std::vector<WebPage> pages;
+  std::vector<Media> media;             // A generated image, or a fetched PDF.
+  std::vector<std::string> tool_names;  // Those that a tool search found.
+  std::string error;                    // Such as "max_uses_exceeded" or "unavailable".
+};
+
 // What a provider needs back to go on with its reasoning: a signature, an encrypted block. Only
 // the adapter named by `origin` reads `data`; the others leave it out. For the origin "anthropic"
 // it is {"signature": ...} or {"redacted": ...}, which Messages clients also carry themselves.
+// On a hosted call or result it is {"block": the vendor's own block or item}.
 struct ProviderState {
   std::string origin;  // Empty when there is no state.
   Json data;
@@ -60,7 +113,8 @@ struct ProviderState {
 enum class CacheMark : std::uint8_t { kNone, kShort, kOneHour };
 
 struct Part {
-  std::variant<Text, Media, Reasoning, Refusal, ToolCall, ToolResult> content;
+  std::variant<Text, Media, Reasoning, Refusal, ToolCall, ToolResult, HostedCall, HostedResult>
+      content;
   ProviderState state;
   CacheMark cache = CacheMark::kNone;  // Cache the prompt up to and including this part.
 

@@ -1,27 +1,40 @@
 // A neutral request for a model's answer, or for embeddings.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/pricing.h"
+#include "gateway/chat/hosted_tools.h"
 #include "gateway/chat/message.h"
 
 namespace sandgate::chat {
 
+// Every tool has a function's name and parameters, so that any model can be offered it.
 struct Tool {
   std::string name;
   std::string description;
   Json parameters;  // JSON Schema; null for none.
   std::optional<bool> strict;
   CacheMark cache = CacheMark::kNone;
+  Json input_examples;    // A list of arguments.
+  bool deferred = false;  // Hidden until HostedTools::tool_search finds it.
+  // OpenAI's custom tool: its only argument, `input`, is free text, perhaps in a grammar.
+  bool is_freeform = false;
+  Json grammar;  // {"syntax": "lark" or "regex", "definition": ...}
+  // A tool that its vendor's models were trained on, such as bash_20250124: the origin is
+  // "anthropic" or "openai", and the data is the definition as the client wrote it.
+  ProviderState native;
 };
 
 struct ToolChoice {
   enum class Mode : std::uint8_t { kAuto, kNone, kRequired, kNamed };
   Mode mode = Mode::kAuto;
   std::string name;
+  std::optional<HostedKind> hosted;  // With kNamed, in place of a name.
 };
 
 struct OutputFormat {
@@ -65,6 +78,7 @@ struct Request {
   std::vector<std::string> fallbacks;  // Models that may stand in for a named one.
   std::vector<Message> messages;
   std::vector<Tool> tools;  // The client's own functions.
+  HostedTools hosted;
   ToolChoice tool_choice;
   std::optional<bool> parallel_tool_calls;
   OutputFormat format;
@@ -76,9 +90,11 @@ struct Request {
   int choices = 1;
   bool stream = false;
   CacheMark cache_whole_prompt = CacheMark::kNone;
+  std::string service_tier;  // "flex" or "priority"; empty for the standard one.
 
   bool code_interpreter = false;
   std::string workspace;  // Empty when none is named: the conversation then has its own.
+  SandboxOptions sandbox;
   std::optional<NanoCredits> max_cost;
 
   std::string end_user;  // The client's name for the person behind the request, if it gave one.

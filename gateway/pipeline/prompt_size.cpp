@@ -89,6 +89,26 @@ class Measurer {
     return result.call_id.size() + result.text.size();
   }
 
+  static std::size_t add_content(const chat::HostedCall& call) {
+    std::size_t bytes = call.id.size() + call.url.size();
+    for (const std::string& query : call.queries) {
+      bytes += query.size();
+    }
+    return bytes;
+  }
+
+  std::size_t add_content(const chat::HostedResult& result) {
+    std::size_t bytes = result.call_id.size() + result.error.size();
+    for (const chat::WebPage& page : result.pages) {
+      ++size_.items;
+      bytes += page.url.size() + page.title.size() + page.text.size();
+    }
+    for (const chat::Media& media : result.media) {
+      bytes += add_content(media);
+    }
+    return bytes;
+  }
+
   std::size_t add_content(const chat::Media& media) {
     if (media.kind == chat::Media::Kind::kImage) {
       ++size_.images;
