@@ -4,19 +4,44 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "common/text.h"
 
 namespace sandgate {
 
-Result<JsonFields> JsonFields::of(const Json& object, std::string path) {
+Result<JsonFields> JsonFields::of(const Json& object, std::string path, JsonReads* reads) {
   if (object.is_object()) {
-    return JsonFields(object, std::move(path));
+    if (reads != nullptr) {
+      reads->entered.push_back(&object);
+    }
+    return JsonFields(object, std::move(path), reads);
   }
   if (path.empty()) {
     return fail(Code::kInvalid, "The request body must be a JSON object");
   }
   return invalid_field(path, "must be an object");
+}
+
+const Json& JsonFields::take(std::string_view key) const {
+  const Json& value = json()[key];
+  if (reads_ != nullptr && !value.is_null()) {
+    reads_->taken.push_back(&value);
+  }
+  return value;
+}
+
+void JsonFields::skip(std::initializer_list<std::string_view> keys) const {
+  for (const std::string_view key : keys) {
+    std::ignore = take(key);
+  }
+}
+
+const Json& JsonFields::take_all() const {
+  if (reads_ != nullptr) {
+    reads_->taken.push_back(object_);
+  }
+  return *object_;
 }
 
 std::string JsonFields::path_of(std::string_view key) const {
@@ -31,7 +56,7 @@ Result<std::string> JsonFields::required_text(std::string_view key) const {
 }
 
 Result<std::string> JsonFields::text(std::string_view key, std::string fallback) const {
-  const Json& value = json()[key];
+  const Json& value = take(key);
   if (value.is_null()) {
     return fallback;
   }
@@ -42,7 +67,7 @@ Result<std::string> JsonFields::text(std::string_view key, std::string fallback)
 }
 
 Result<std::optional<bool>> JsonFields::flag(std::string_view key) const {
-  const Json& value = json()[key];
+  const Json& value = take(key);
   if (value.is_null()) {
     return std::optional<bool>();
   }
@@ -54,7 +79,7 @@ Result<std::optional<bool>> JsonFields::flag(std::string_view key) const {
 
 Result<std::optional<std::int64_t>> JsonFields::integer(std::string_view key, std::int64_t min,
                                                         std::int64_t max) const {
-  const Json& value = json()[key];
+  const Json& value = take(key);
   if (value.is_null()) {
     return std::nullopt;
   }
@@ -70,7 +95,7 @@ Result<std::optional<std::int64_t>> JsonFields::integer(std::string_view key, st
 
 Result<std::optional<double>> JsonFields::number(std::string_view key, double min,
                                                  double max) const {
-  const Json& value = json()[key];
+  const Json& value = take(key);
   if (value.is_null()) {
     return std::nullopt;
   }
@@ -81,7 +106,7 @@ Result<std::optional<double>> JsonFields::number(std::string_view key, double mi
 }
 
 Result<std::vector<std::string>> JsonFields::texts(std::string_view key) const {
-  const Json& value = json()[key];
+  const Json& value = take(key);
   const auto is_string = [](const Json& item) { return item.is_string(); };
   if (!(value.is_null() || value.is_array()) || !std::ranges::all_of(value.items(), is_string)) {
     return invalid_field(path_of(key), "must be a list of strings");
@@ -96,7 +121,7 @@ Result<std::vector<std::string>> JsonFields::texts(std::string_view key) const {
 
 Result<JsonFields> JsonFields::object(std::string_view key) const {
   static const Json kEmpty = Json::object();
-  return of(object_->has(key) ? json()[key] : kEmpty, path_of(key));
+  return of(object_->has(key) ? json()[key] : kEmpty, path_of(key), reads_);
 }
 
 Result<std::vector<JsonFields>> JsonFields::objects(std::string_view key) const {
@@ -104,10 +129,13 @@ Result<std::vector<JsonFields>> JsonFields::objects(std::string_view key) const 
   if (!value.is_null() && !value.is_array()) {
     return invalid_field(path_of(key), "must be a list");
   }
+  if (reads_ != nullptr) {
+    reads_->entered.push_back(&value);
+  }
   std::vector<JsonFields> result;
   result.reserve(value.size());
   for (const Json& item : value.items()) {
-    TRY(JsonFields fields, of(item, fmt::format("{}[{}]", path_of(key), result.size())));
+    TRY(JsonFields fields, of(item, fmt::format("{}[{}]", path_of(key), result.size()), reads_));
     result.push_back(std::move(fields));
   }
   return result;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/json.h"
+#include "common/json_surrogates.h"
 
 namespace sandgate {
 namespace {
@@ -93,12 +94,22 @@ class Builder {
   std::string problem_;
 };
 
-}  // namespace
-
-Result<Json> Json::parse(std::string_view text, std::size_t max_values) {
+Result<Json> parse_strictly(std::string_view text, std::size_t max_values) {
   Builder builder(max_values);
   nlohmann::json::sax_parse(text.begin(), text.end(), &builder);
   return builder.take();
+}
+
+}  // namespace
+
+Result<Json> Json::parse(std::string_view text, std::size_t max_values) {
+  Result<Json> parsed = parse_strictly(text, max_values);
+  if (!parsed) {
+    if (const std::optional<std::string> mended = mend_lone_surrogates(text)) {
+      return parse_strictly(*mended, max_values);
+    }
+  }
+  return parsed;
 }
 
 }  // namespace sandgate
