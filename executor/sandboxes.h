@@ -70,6 +70,7 @@ struct RunLimits {
   Millis default_timeout = 0;
   Millis max_timeout = 0;
   std::size_t kept_output_bytes = 0;  // Of each stream.
+  std::int64_t default_memory_bytes = 0;
 };
 
 // Thread-safe.

@@ -103,7 +103,8 @@ class LocalSandboxes final : public Sandboxes {
   [[nodiscard]] RunLimits limits() const override {
     return {.default_timeout = settings_.limits.wall,
             .max_timeout = settings_.max_timeout,
-            .kept_output_bytes = static_cast<std::size_t>(settings_.kept_output_bytes)};
+            .kept_output_bytes = static_cast<std::size_t>(settings_.kept_output_bytes),
+            .default_memory_bytes = settings_.limits.memory_bytes};
   }
 
   Result<std::vector<std::string>> allowed_hosts(const std::string& account_id) override {

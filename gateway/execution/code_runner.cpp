@@ -258,6 +258,19 @@ class BilledCodeRunner final : public CodeRunner {
   Status available() override { return parts_.sandboxes.available(); }
   std::string describe_runtimes() override { return parts_.sandboxes.describe_runtimes(); }
 
+  [[nodiscard]] ExecutionLimits limits() const override {
+    const executor::RunLimits limits = parts_.sandboxes.limits();
+    return {.default_timeout = limits.default_timeout,
+            .max_timeout = limits.max_timeout,
+            .default_memory_bytes = limits.default_memory_bytes,
+            .max_memory_bytes = limits.default_memory_bytes};
+  }
+
+  // Every sandbox ends with its run.
+  Status close_session(const std::string& /*user_id*/, const std::string& /*session*/) override {
+    return {};
+  }
+
   Result<ExecutionResult> run(const Caller& caller, const ExecutionRequest& request,
                               const ExecutionObserver& observer) override {
     TRY(const executor::Language language, parse_language(request.language));
@@ -276,6 +289,7 @@ class BilledCodeRunner final : public CodeRunner {
                          {.account_id = caller.account_id,
                           .language = language,
                           .code = request.code,
+                          .environment = request.environment,
                           .packages = request.packages,
                           .timeout = timeout},
                          request.with_secrets));

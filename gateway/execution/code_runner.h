@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "common/caller.h"
@@ -20,7 +21,15 @@ struct ExecutionRequest {
   std::string code;
   std::vector<std::string> packages;
   std::string workspace = "default";
+  // Names the task, such as a conversation or a container, whose runs share variables, /tmp and
+  // processes. It counts only within one user and workspace. Empty for a sandbox of one run.
+  std::string session;
   std::optional<Millis> timeout;
+  // More than the default costs more, and more than the operator allows is kInvalid. A session
+  // keeps the last size that was named.
+  std::optional<std::int64_t> memory_bytes;
+  // For this run only. A secret of the same name wins.
+  std::vector<std::pair<std::string, std::string>> environment;
   std::optional<NanoCredits> max_cost;  // Shortens the time limit to what it pays for.
   std::string request_id;
   // False keeps the user's secrets out of the environment, as for a run that Sandgate starts for
@@ -51,6 +60,13 @@ enum class ExecutionStatus : std::uint8_t {
 // The word that replies use, such as "ok" or "timeout".
 std::string_view name_of(ExecutionStatus status);
 
+// What a notebook would show. Its plain text is in the standard output too.
+struct RichResult {
+  Json data;             // By MIME type. Binary types are in base64.
+  std::string file;      // The workspace file that holds its picture or page, if any.
+  bool is_main = false;  // The value of the last expression, rather than a display() call.
+};
+
 // Its output is valid UTF-8, with the user's secrets masked.
 struct ExecutionResult {
   ExecutionStatus status = ExecutionStatus::kError;
@@ -59,6 +75,10 @@ struct ExecutionResult {
   std::string stderr_text;
   bool truncated = false;
   std::vector<FileInfo> files;  // Made or changed.
+  std::vector<RichResult> results;
+  // The session's earlier variables were gone when this run began, or went with it. The standard
+  // error says so too.
+  bool state_lost = false;
   Millis duration = 0;
   NanoCredits cost = 0;
 };
@@ -82,6 +102,14 @@ struct Surroundings {
   std::vector<std::string> allowed_hosts;
 };
 
+// What a run gets unless it asks, and the most that it may ask for.
+struct ExecutionLimits {
+  Millis default_timeout = 0;
+  Millis max_timeout = 0;
+  std::int64_t default_memory_bytes = 0;
+  std::int64_t max_memory_bytes = 0;
+};
+
 class CodeRunner {
  public:
   virtual ~CodeRunner() = default;
@@ -90,11 +118,15 @@ class CodeRunner {
   [[nodiscard]] virtual Status available() = 0;
   // The languages, libraries and tools that exist. The same text for the life of the process.
   [[nodiscard]] virtual std::string describe_runtimes() = 0;
+  [[nodiscard]] virtual ExecutionLimits limits() const = 0;
 
   // Code that fails is a result. An error means that it never ran, or that its charge could not
   // be stored. Files that could not be stored make a result with a note.
   virtual Result<ExecutionResult> run(const Caller& caller, const ExecutionRequest& request,
                                       const ExecutionObserver& observer) = 0;
+  // Destroys the user's sandboxes of that name, if there are any, and keeps their files. Deleting a
+  // workspace or a user does the same for theirs.
+  virtual Status close_session(const std::string& user_id, const std::string& session) = 0;
   virtual Result<Surroundings> surroundings(const Caller& caller, const std::string& workspace) = 0;
   // kTooLarge past `max_bytes`.
   virtual Result<std::string> read_file(const Caller& caller, const std::string& workspace,
