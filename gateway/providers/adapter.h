@@ -64,6 +64,7 @@ struct WireRequest {
   std::vector<std::string> headers;  // "Name: value", without the key and the content type.
   std::string body;
   std::vector<std::string> dropped;  // Tuning parameters that were left out.
+  std::string content_type = "application/json";
 };
 
 struct Embeddings {

@@ -28,6 +28,7 @@ struct TransferState {
   std::mutex mutex;  // Guards what follows.
   std::condition_variable changed;
   Progress progress;
+  std::string header_lines;
   std::string bytes;
   bool is_paused = false;
 };

@@ -15,6 +15,7 @@ namespace sandgate::http {
 namespace {
 
 constexpr std::size_t kMaxUnreadBytes = std::size_t{64} * 1024;
+constexpr std::size_t kMaxKeptHeaderBytes = std::size_t{64} * 1024;
 constexpr long kReceiveBufferBytes = 8L * 1024;
 constexpr long kSendBufferBytes = 16L * 1024;
 constexpr unsigned kCoresPerLoop = 2;
@@ -86,6 +87,9 @@ std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, void* s
   const std::lock_guard lock(transfer.mutex);
   if (!line.empty()) {
     read_retry_header(line, transfer.progress);
+    if (transfer.header_lines.size() + line.size() < kMaxKeptHeaderBytes) {
+      transfer.header_lines.append(line).push_back('\n');
+    }
     return size;
   }
   if (const int status = transfer.curl.status(); status >= kFirstFinalStatus) {
@@ -155,10 +159,10 @@ void set_request(CurlHandle& curl, const HttpCall& call) {
   if (!call.key_header.empty()) {
     curl.add_header(call.key_header.c_str());
   }
-  if (!call.json_body.empty()) {
-    curl.add_header("Content-Type: application/json");
+  if (!call.body.empty()) {
+    curl.add_header(("Content-Type: " + std::string(call.content_type)).c_str());
     curl.add_header("Expect:");  // Send a large body at once, without waiting for "100 Continue".
-    curl.set_body(call.json_body);
+    curl.set_body(call.body);
   }
 }
 
@@ -232,6 +236,20 @@ Progress Transfer::wait(Millis patience, std::string& bytes) {
     loop_->post(TransferLoop::Order::kResume, state_);
   }
   return state_->progress;
+}
+
+std::vector<std::pair<std::string, std::string>> Transfer::take_headers() {
+  const std::lock_guard lock(state_->mutex);
+  const std::string lines = std::exchange(state_->header_lines, {});
+  std::vector<std::pair<std::string, std::string>> headers;
+  for (const std::string_view line : split(lines, '\n')) {
+    if (line.starts_with("HTTP/")) {
+      headers.clear();  // Those before it belonged to an interim reply.
+    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+      headers.emplace_back(to_lower(line.substr(0, colon)), trim(line.substr(colon + 1)));
+    }
+  }
+  return headers;
 }
 
 struct Transport::Loops {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "common/clock.h"
@@ -27,7 +28,8 @@ struct HttpCall {
   std::string_view path;
   const std::vector<std::string>& headers;
   const std::string& key_header;  // May be empty.
-  std::string_view json_body;     // Empty for a GET.
+  std::string_view body;          // Empty for a GET.
+  std::string_view content_type;
   Millis connect_timeout = 0;
 };
 
@@ -63,6 +65,8 @@ class Transfer {
   // Waits at most `patience` for news, and replaces `bytes` with the body's new bytes. A caller
   // that falls behind slows the provider down; nothing piles up.
   Progress wait(Millis patience, std::string& bytes);
+  // The reply's headers, with names in lower case. For use once, when the status has come.
+  std::vector<std::pair<std::string, std::string>> take_headers();
 
  private:
   friend class Transport;

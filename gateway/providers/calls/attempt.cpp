@@ -38,10 +38,13 @@ class Attempt {
                                                 .path = plan_.request.path,
                                                 .headers = plan_.request.headers,
                                                 .key_header = plan_.credential.header,
-                                                .json_body = plan_.request.body,
+                                                .body = plan_.request.body,
+                                                .content_type = plan_.request.content_type,
                                                 .connect_timeout = plan_.policy.connect_timeout});
     std::optional<Setback> setback = follow(transfer);
-    return {.setback = std::move(setback), .was_accepted = progress_.was_sent && !is_refused()};
+    return {.setback = std::move(setback),
+            .was_accepted = progress_.was_sent && !is_refused(),
+            .refusal = std::move(refusal_)};
   }
 
  private:
@@ -50,9 +53,13 @@ class Attempt {
     Millis next_stop_check = began_ + kStopCheckInterval;
     while (true) {
       const Millis time_left = next_deadline().time() - steady_ms();
+      const bool had_head = progress_.status != 0;
       progress_ = transfer.wait(std::clamp<Millis>(time_left, 0, nap()), bytes);
       if (is_refused()) {
         return read_refusal(transfer, std::move(bytes));
+      }
+      if (!had_head && progress_.status != 0) {
+        receiver_.open({progress_.status, transfer.take_headers()});
       }
       if (std::optional<Setback> setback = pass_on(bytes)) {
         return setback;
@@ -160,6 +167,11 @@ class Attempt {
     setback.may_pass = setback.may_pass && !progress_.forbids_retry;
     const Millis delay = std::max(setback.error.retry_after_ms, progress_.retry_after);
     setback.error.retry_after_ms = setback.may_pass ? delay : 0;
+    const bool is_about_request = setback.blame == Blame::kCaller || setback.blame == Blame::kModel;
+    if (is_about_request && progress_.end == End::kComplete &&
+        !shows_key(body, plan_.credential.key.secret)) {
+      refusal_ = {{status, transfer.take_headers()}, std::move(body)};
+    }
     return setback;
   }
 
@@ -185,6 +197,7 @@ class Attempt {
   const AttemptPlan& plan_;
   Receiver& receiver_;
   http::Progress progress_;
+  std::optional<Refusal> refusal_;
   std::int64_t received_ = 0;
   Millis began_ = steady_ms();
   Millis last_bytes_ = began_;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "gateway/providers/calls/provider.h"
+#include "gateway/providers/calls/relay.h"
 
 namespace sandgate::upstream {
 
@@ -12,6 +13,7 @@ namespace sandgate::upstream {
 class Receiver {
  public:
   virtual ~Receiver() = default;
+  virtual void open(const ReplyHead& /*head*/) {}
   // True if the bytes held some of the answer, and not only keep-alives.
   virtual providers::Decoded<bool> receive(std::string_view bytes) = 0;
   virtual providers::Decoded<void> finish() = 0;
@@ -37,11 +39,13 @@ struct AttemptPlan {
   const providers::WireRequest& request;  // With an empty body, it is a GET.
   const Policy& policy;
   bool is_stream = false;
+  const router::Model* model = nullptr;  // Null for the test of a key.
 };
 
 struct AttemptOutcome {
   std::optional<Setback> setback;
   bool was_accepted = false;  // It reached the provider, which did not refuse it.
+  std::optional<Refusal> refusal;
 };
 
 // How often a call asks whether it should stop, unless very many are waiting.

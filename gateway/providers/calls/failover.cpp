@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <iterator>
+#include <utility>
 
 #include "common/crypto.h"
 #include "common/log.h"
@@ -134,6 +135,41 @@ class EmbeddingAnswer final : public Answer {
   providers::Embeddings embeddings_;
 };
 
+class RelayedAnswer final : public Answer {
+ public:
+  explicit RelayedAnswer(RelayListener& listener) : listener_(listener) {}
+
+  void restart(std::function<void()> on_output) override { on_output_ = std::move(on_output); }
+  void open(const ReplyHead& head) override { listener_.on_head(head); }
+  Decoded<bool> receive(std::string_view bytes) override {
+    Decoded<bool> had_output = listener_.on_bytes(bytes);
+    if (had_output.value_or(false)) {
+      note_output();
+    }
+    return had_output;
+  }
+  Decoded<void> finish() override {
+    Decoded<void> finished = listener_.on_end();
+    if (finished) {
+      note_output();
+    }
+    return finished;
+  }
+  bool should_stop() override { return listener_.should_stop(); }
+  bool wants_another_attempt() override { return listener_.wants_another_attempt(); }
+  [[nodiscard]] bool has_begun() const override { return listener_.has_begun(); }
+
+ private:
+  void note_output() {
+    if (on_output_) {
+      std::exchange(on_output_, nullptr)();
+    }
+  }
+
+  RelayListener& listener_;
+  std::function<void()> on_output_;
+};
+
 std::size_t affinity_of(std::string_view text) {
   return std::hash<std::string_view>{}(text.substr(0, kAffinityBytes));
 }
@@ -214,7 +250,8 @@ class Attempts {
         return {.status = Failure(next.setback.error),
                 .sent = outcome.was_accepted,
                 .another_model_may_help = another_model_may_help(next.setback, state),
-                .is_billed = next.setback.is_billed};
+                .is_billed = next.setback.is_billed,
+                .refusal = std::move(outcome.refusal)};
       }
     }
     return refused(not_configured(call_.provider.name()).error());
@@ -225,7 +262,8 @@ class Attempts {
     Provider& provider = call_.provider;
     answer_.restart([&provider, &credential] { provider.record_success(credential); });
     AttemptOutcome outcome = make_attempt(
-        transport_, {provider, credential, call_.request, policy_, call_.is_stream}, answer_);
+        transport_, {provider, credential, call_.request, policy_, call_.is_stream, &call_.model},
+        answer_);
     if (!outcome.setback) {
       return outcome;
     }
@@ -283,6 +321,11 @@ class FailoverUpstream final : public Upstream {
     return provider->adapter().check_options(request, model);
   }
 
+  [[nodiscard]] const providers::Adapter* adapter_of(const router::Model& model) const override {
+    const Provider* provider = providers_.find(model.provider);
+    return provider == nullptr ? nullptr : &provider->adapter();
+  }
+
   CallReport call(const chat::Request& request, const router::Model& model,
                   const std::string& account_id, CallListener& listener) override {
     Provider* provider = providers_.find(model.provider);
@@ -306,6 +349,19 @@ class FailoverUpstream final : public Upstream {
       report.status.error().message += fmt::format(" It retired the model on {}.", model.retires);
     }
     return report;
+  }
+
+  CallReport relay(const RelayCall& relayed, const router::Model& model,
+                   const std::string& account_id, RelayListener& listener) override {
+    Provider* provider = providers_.find(model.provider);
+    if (provider == nullptr) {
+      return refused(not_configured(model.provider).error());
+    }
+    RelayedAnswer answer(listener);
+    const Call call{
+        *provider,        model, account_id, relayed.request, affinity_of(relayed.affinity),
+        relayed.is_stream};
+    return Attempts(transport_, policy_, call, answer).run();
   }
 
   EmbeddingReport embed(const chat::EmbeddingRequest& request, const router::Model& model,

@@ -16,19 +16,6 @@ constexpr std::size_t kTellingRun = 8;
 constexpr int kServiceUnavailable = 503;
 constexpr int kOverloaded = 529;
 
-// Providers quote keys in part too, with the middle starred out.
-bool shows_key(std::string_view word, std::string_view secret) {
-  if (word.contains("***")) {
-    return true;
-  }
-  for (std::size_t at = 0; at + kTellingRun <= word.size(); ++at) {
-    if (secret.contains(word.substr(at, kTellingRun))) {
-      return true;
-    }
-  }
-  return false;
-}
-
 std::string without_key(std::string_view message, std::string_view secret) {
   std::vector<std::string> words;
   for (const std::string_view word : split(utf8_head(message, kMaxRelayedBytes), ' ')) {
@@ -71,6 +58,18 @@ Setback classify(Kind kind, std::string_view provider, int http_status) {
 }
 
 }  // namespace
+
+bool shows_key(std::string_view text, std::string_view secret) {
+  if (text.contains("***")) {
+    return true;
+  }
+  for (std::size_t at = 0; at + kTellingRun <= text.size(); ++at) {
+    if (secret.contains(text.substr(at, kTellingRun))) {
+      return true;
+    }
+  }
+  return false;
+}
 
 Setback make_setback(Blame blame, std::string_view provider, std::string_view what, Code code,
                      std::string reason) {

@@ -30,6 +30,9 @@ struct Setback {
   std::string summary;     // For logs and the admin API: none of the provider's own words.
 };
 
+// Providers quote keys in part too, with the middle starred out.
+bool shows_key(std::string_view text, std::string_view secret);
+
 // `what` completes the sentence "The provider NAME ...".
 Setback make_setback(Setback::Blame blame, std::string_view provider, std::string_view what,
                      Code code, std::string reason);

@@ -2,10 +2,12 @@
 // model at a time; the pipeline moves on to fallbacks, because each needs its own hold.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "gateway/providers/adapter.h"
+#include "gateway/providers/calls/relay.h"
 
 namespace sandgate::upstream {
 
@@ -32,6 +34,8 @@ struct CallReport {
   bool another_model_may_help = false;
   providers::Metering metering;  // Of the last attempt.
   bool is_billed = false;        // It failed, but only after the model had done its work.
+  // The provider's own words, if it found fault with the request or the model.
+  std::optional<Refusal> refusal;
 };
 
 struct EmbeddingReport {
@@ -53,9 +57,14 @@ class Upstream {
   // See Adapter::check_options().
   [[nodiscard]] virtual Status check_options(const chat::Request& request,
                                              const router::Model& model) const = 0;
+  // Null if there is no such provider.
+  [[nodiscard]] virtual const providers::Adapter* adapter_of(const router::Model& model) const = 0;
 
   virtual CallReport call(const chat::Request& request, const router::Model& model,
                           const std::string& account_id, CallListener& listener) = 0;
+  // Leaves the report's metering empty, since only the listener understands the reply.
+  virtual CallReport relay(const RelayCall& call, const router::Model& model,
+                           const std::string& account_id, RelayListener& listener) = 0;
   virtual EmbeddingReport embed(const chat::EmbeddingRequest& request, const router::Model& model,
                                 const std::string& account_id) = 0;
 };
