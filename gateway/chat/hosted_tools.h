@@ -62,11 +62,13 @@ struct HostedTools {
 
 // What a client asks of the sandbox, and the vendor's tool in whose terms it asked.
 struct SandboxOptions {
-  enum class Tool : std::uint8_t { kCode, kShell, kBashAndEditor };
+  // kPython and kBashAndEditor are Anthropic's older and current tools.
+  enum class Tool : std::uint8_t { kCode, kShell, kPython, kBashAndEditor };
   Tool tool = Tool::kCode;
   bool names_container = false;       // Request::workspace came as a container's id.
   std::vector<std::string> file_ids;  // To copy into the workspace.
   std::optional<std::int64_t> memory_bytes;
+  bool forbids_network = false;
 };
 
 }  // namespace sandgate::chat

@@ -16,7 +16,9 @@ class Billing;
 }
 namespace execution {
 class CodeRunner;
-}
+class Containers;
+class FileStore;
+}  // namespace execution
 namespace router {
 class Catalogue;
 class Router;

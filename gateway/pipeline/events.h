@@ -1,6 +1,7 @@
 // What a run tells its listener while it goes on, and what it returns at the end.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -46,6 +47,8 @@ struct ExecutionOutput {
 struct ExecutionFinished {
   ExecutionStarted call;
   execution::ExecutionResult result;
+  std::optional<Code> failure;  // Why it could not start, or its output files could not be kept.
+  std::vector<std::string> file_ids;  // Its output files in /v1/files, for Anthropic's tools.
 };
 
 // Sent when nothing else was for a while, also before Started.

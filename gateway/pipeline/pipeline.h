@@ -21,6 +21,8 @@ struct RunOptions {
   bool caller_keeps_transcript = false;
   // Replaces what the model is told of an execution, and withholds its charts.
   std::function<std::string(const ExecutionFinished&)> report_execution;
+  // Asked before that many bytes of the files that a request names are loaded. May be empty.
+  std::function<Status(std::int64_t)> hold_memory;
 };
 
 struct EmbeddingReply {
