@@ -44,12 +44,14 @@ std::string new_id(std::string_view prefix);
 
 std::string blake2b(std::string_view data);  // 32 bytes.
 std::string keyed_hash(const SecretKey& key, std::string_view data);
+std::string sha256(std::string_view data);
 std::string hmac_sha256(std::string_view key, std::string_view data);
 bool equals_constant_time(std::string_view a, std::string_view b);
 
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view text);
 std::string to_base64(std::string_view bytes);
+std::string to_base64_url(std::string_view bytes);  // Without padding.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace sandgate

@@ -42,6 +42,7 @@ struct ProviderFault {
   // The provider worked, and the model's answer ended in failure. A prompt can cause that, so it
   // says nothing about the provider's health.
   bool is_failed_answer = false;
+  std::string_view advice;  // For the operator: which setting would mend it. A literal.
 };
 
 template <typename T>

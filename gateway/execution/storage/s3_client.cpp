@@ -1,7 +1,6 @@
 #include "gateway/execution/storage/s3_client.h"
 
 #include <fmt/core.h>
-#include <sodium.h>
 
 #include <algorithm>
 #include <array>
@@ -45,20 +44,13 @@ bool is_plain(std::string_view text, std::string_view also) {
   });
 }
 
-std::string sha256_hex(std::string_view bytes) {
-  std::string digest(crypto_hash_sha256_BYTES, '\0');
-  crypto_hash_sha256(reinterpret_cast<unsigned char*>(digest.data()),
-                     reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-  return to_hex(digest);
-}
-
 http::BlockingCall signed_call(const S3Settings& settings, const S3Request& request) {
   http::BlockingCall call{
       .method = request.method,
       .url = fmt::format("{}/{}/{}{}{}{}", settings.endpoint, settings.bucket, settings.prefix,
                          request.object, request.query.empty() ? "" : "?", request.query),
       // Do not switch off "Expect" here: libcurl 7 would sign the header that it then leaves out.
-      .headers = {"x-amz-content-sha256: " + sha256_hex(request.body),
+      .headers = {"x-amz-content-sha256: " + to_hex(sha256(request.body)),
                   "Content-Type: application/octet-stream"},
       .range = request.range,
       .signing = http::AwsSigning{.service = "s3",

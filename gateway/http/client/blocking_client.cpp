@@ -50,6 +50,9 @@ void set_request(CurlHandle& curl, const BlockingCall& call) {
   if (call.accepts_compression) {
     curl.set(CURLOPT_ACCEPT_ENCODING, "");  // The empty list stands for all that libcurl can read.
   }
+  if (call.avoids_proxy) {
+    curl.set(CURLOPT_PROXY, "");
+  }
   if (call.max_redirects > 0) {
     curl.set(CURLOPT_FOLLOWLOCATION, 1L);
     curl.set(CURLOPT_MAXREDIRS, static_cast<long>(call.max_redirects));

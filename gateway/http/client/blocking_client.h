@@ -46,6 +46,7 @@ struct BlockingCall {
   std::size_t max_reply_bytes = kDiscardReply;  // Counted after decompression.
   bool accepts_compression = false;
   int max_redirects = 0;  // A redirect is followed only to an https URL.
+  bool avoids_proxy = false;
   // Detailed errors may name the host, so they are for the operator's eyes only.
   bool wants_detailed_errors = false;
 };
