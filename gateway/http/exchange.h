@@ -25,6 +25,8 @@ class Exchange {
   // These two are empty when absent. A query value is decoded; a header value is as it was sent.
   [[nodiscard]] virtual std::string query(std::string_view name) const = 0;
   [[nodiscard]] virtual std::string_view header(std::string_view name) const = 0;
+  // Of a name that may be sent several times.
+  [[nodiscard]] virtual std::vector<std::string> query_values(std::string_view name) const = 0;
   // Decoded, with or without a value, and as often as each was sent.
   [[nodiscard]] virtual std::vector<std::string> query_names() const = 0;
   [[nodiscard]] virtual const std::string& request_id() const = 0;

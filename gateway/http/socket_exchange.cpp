@@ -61,13 +61,19 @@ const std::string& SocketExchange::parameter(std::string_view name) const {
 }
 
 std::string SocketExchange::query(std::string_view name) const {
+  const std::vector<std::string> values = query_values(name);
+  return values.empty() ? std::string() : values.front();
+}
+
+std::vector<std::string> SocketExchange::query_values(std::string_view name) const {
+  std::vector<std::string> values;
   for (const std::string_view pair : split(head_.query, '&')) {
     const std::size_t equals = pair.find('=');
     if (equals != std::string_view::npos && decode_query_text(pair.substr(0, equals)) == name) {
-      return decode_query_text(pair.substr(equals + 1));
+      values.push_back(decode_query_text(pair.substr(equals + 1)));
     }
   }
-  return {};
+  return values;
 }
 
 std::vector<std::string> SocketExchange::query_names() const {

@@ -29,6 +29,7 @@ class SocketExchange : public Exchange {
   [[nodiscard]] const std::string& path() const override { return head_.path; }
   [[nodiscard]] const std::string& parameter(std::string_view name) const override;
   [[nodiscard]] std::string query(std::string_view name) const override;
+  [[nodiscard]] std::vector<std::string> query_values(std::string_view name) const override;
   [[nodiscard]] std::vector<std::string> query_names() const override;
   [[nodiscard]] std::string_view header(std::string_view name) const override;
   [[nodiscard]] const std::string& request_id() const override { return request_id_; }
