@@ -72,6 +72,7 @@ def chat_loop(direct, wire, model):
 
 def responses_loop(direct, wire, model):
     body = {"model": model, "input": [QUESTION], "include": ["reasoning.encrypted_content"]}
+    body["store"] = False
     body["tools"] = [{"type": "function", "name": "clock", "parameters": OPEN}]
     reasoning, call = direct.first_round(wire, body)["output"]
     result = {"type": "function_call_output", "call_id": call["call_id"], "output": "noon"}
@@ -219,7 +220,7 @@ RULES = {
         ("valid model ID", {"model": "claude"}),
     ],
     ("anthropic", "claude-haiku-4-5"): [
-        ("unknown field", {"seed": 1}),
+        ("Extra inputs", {"seed": 1}),
         ("must not be null", {"tools": None}),
         ("max_tokens: Field required", {"max_tokens": GONE}),
         ("between 0 and 1", {"temperature": 1.5}),

@@ -8,11 +8,12 @@ the vendors' contracts, and share no code or data with the gateway's adapters.
         ...
         assert providers.requests[-1].last_text == "Hi"
 
-script.py lists what a provider can be told to do, and received.py what a test can see.
+script.py and hosted.py list what a provider can be told to do, and received.py what a test can see.
 """
 
 from .control import KEYS, MODELS, NO_RETRIES, StandIn, wait_until
 from .embeddings import vector_for
+from .hosted import Cite, Drawing, Fetch, Page, Search, ToolSearch
 from .received import Received, ToolResult, Turn
 from .script import Call, Fault, Gate, Raw, Reply, Reset, Stall, Usage
 
@@ -21,15 +22,21 @@ __all__ = [
     "MODELS",
     "NO_RETRIES",
     "Call",
+    "Cite",
+    "Drawing",
     "Fault",
+    "Fetch",
     "Gate",
+    "Page",
     "Raw",
     "Received",
     "Reply",
     "Reset",
+    "Search",
     "Stall",
     "StandIn",
     "ToolResult",
+    "ToolSearch",
     "Turn",
     "Usage",
     "vector_for",

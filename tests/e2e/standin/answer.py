@@ -5,6 +5,7 @@ import re
 import secrets
 from dataclasses import dataclass, replace
 
+from .hosted import allowed_uses
 from .script import Usage
 
 CHARACTERS_PER_TOKEN = 4
@@ -36,6 +37,9 @@ class Answer:
     usage: Usage
     report_usage: bool
     redacted_reasoning: bool
+    uses: list
+    citations: list
+    service_tier: str | None
 
 
 class _Budget:
@@ -81,6 +85,9 @@ def plan_answer(reply, request, call_prefix):
         usage=usage,
         report_usage=reply.report_usage,
         redacted_reasoning=reply.redacted_reasoning and request.thinking,
+        uses=allowed_uses(reply, request),
+        citations=reply.citations,
+        service_tier=reply.service_tier,
     )
 
 

@@ -4,10 +4,11 @@ import secrets
 import time
 from dataclasses import replace
 
+from .hosted import web_citations
 from .openai_rules import TOOL_NAME, check_tool_choice
 from .received import ToolResult
 from .script import Call
-from .wire import Frame, Wire, data_event, in_range, matches, parse_arguments, require
+from .wire import Frame, Refused, Wire, data_event, in_range, matches, parse_arguments, require
 
 DONE = Frame(b"data: [DONE]\n\n")
 
@@ -30,7 +31,13 @@ def _media_url(part):
     return f"data:audio/{audio['format']};base64,{audio['data']}"
 
 
+def _chosen(choice):
+    chosen = choice[choice["type"]]
+    return chosen["mode"] if choice["type"] == "allowed_tools" else chosen["name"]
+
+
 class Chat(Wire):
+    tool_types = ("function",)
     roles = ("system", "user", "assistant", "tool")
     cap_fields = ("max_tokens",)
     reasoning_field = "reasoning_content"
@@ -43,10 +50,14 @@ class Chat(Wire):
         request.choices = body.get("n") or 1
         stop = body.get("stop") or []
         request.stop = [stop] if isinstance(stop, str) else stop
-        functions = [tool["function"] for tool in body.get("tools") or []]
+        tools = body.get("tools") or []
+        functions = [tool[tool["type"]] for tool in tools if tool["type"] in self.tool_types]
+        for tool in tools:
+            if tool["type"] not in self.tool_types:
+                self.read_hosted_tool(request, tool)
         request.tools = {function["name"]: function.get("parameters") for function in functions}
         choice = body.get("tool_choice") or "auto"
-        request.tool_choice = choice if isinstance(choice, str) else choice["function"]["name"]
+        request.tool_choice = choice if isinstance(choice, str) else _chosen(choice)
         request.schema = (body.get("response_format") or {}).get("json_schema", {}).get("schema")
         request.thinking = self.is_thinking(request)
         request.shows_reasoning = request.thinking and self.reasoning_field is not None
@@ -68,10 +79,19 @@ class Chat(Wire):
         others = [part for part in parts_of(message) if part["type"] not in ("text", "refusal")]
         turn.media += [_media_url(part) for part in others]
         for call in message.get("tool_calls") or []:
+            if call.get("type") == "custom":
+                turn.calls.append(Call(call["custom"]["name"], call["custom"]["input"], call["id"]))
+                continue
             function = call["function"]
             require(isinstance(function["arguments"], str), "arguments: must be a string")
             arguments = parse_arguments(function["arguments"])
             turn.calls.append(Call(function["name"], arguments, call["id"]))
+
+    def read_hosted_tool(self, request, tool):
+        raise Refused(f"tools: unknown type {tool['type']}")
+
+    def envelope_fields(self, request, answer):
+        return {}
 
     def is_thinking(self, request):
         return True
@@ -93,6 +113,9 @@ class Chat(Wire):
         for message in body["messages"]:
             self._check_message(message)
         self._check_pairing(body["messages"])
+        if request.provider == "compatible" and "qwen" in request.model.lower():
+            is_late = any(message["role"] == "system" for message in body["messages"][1:])
+            require(not is_late, "System message must be at the beginning.")
 
     def _check_message(self, message):
         role = message["role"]
@@ -140,13 +163,15 @@ class Chat(Wire):
         message["refusal"] = "".join(answer.refusal) or None
         if answer.reasoning and request.shows_reasoning:
             message[self.reasoning_field] = "".join(answer.reasoning)
+        if annotations := _annotations(answer):
+            message["annotations"] = annotations
         if answer.calls:
             message["tool_calls"] = [_call_json(call, call.arguments) for call in answer.calls]
         return message
 
     def whole(self, request, answer):
         choice = {"message": self.message(request, answer), "finish_reason": answer.finish}
-        body = _envelope(request, "chat.completion")
+        body = _envelope(request, "chat.completion") | self.envelope_fields(request, answer)
         body["choices"] = [{"index": index, **choice} for index in range(request.choices)]
         if answer.report_usage:
             body["usage"] = self.usage_json(request, answer.usage)
@@ -163,6 +188,8 @@ class Chat(Wire):
         yield from self.reasoning_deltas(request, answer)
         for token in answer.text:
             yield {"content": token}, 1
+        if annotations := _annotations(answer):
+            yield {"annotations": annotations}, 0
         for token in answer.refusal:
             yield {"refusal": token}, 1
         for index, call in enumerate(answer.calls):
@@ -178,6 +205,7 @@ class Chat(Wire):
 
     def frames(self, request, answer):
         envelope = _envelope(request, "chat.completion.chunk")
+        envelope |= self.envelope_fields(request, answer)
         for delta, tokens in self.deltas(request, answer):
             for index in range(request.choices):
                 choice = {"index": index, "delta": delta, "finish_reason": None}
@@ -194,6 +222,14 @@ class Chat(Wire):
 def _envelope(request, kind):
     identifier = f"chatcmpl-{secrets.token_hex(12)}"
     return {"id": identifier, "object": kind, "created": int(time.time()), "model": request.model}
+
+
+def _annotations(answer):
+    cited = (
+        {"url": cite.page.url, "title": cite.page.title, "start_index": start, "end_index": end}
+        for cite, start, end in web_citations(answer)
+    )
+    return [{"type": "url_citation", "url_citation": citation} for citation in cited]
 
 
 def _call_json(call, arguments):

@@ -4,14 +4,17 @@ from dataclasses import replace
 
 from . import openai_rules
 from .chat import DONE, Chat, parts_of
+from .hosted import Search, billed
 from .wire import data_event, matches, only_fields, require, sign
 
 OPENAI_FIELDS = """model messages audio frequency_penalty logit_bias logprobs max_completion_tokens
     max_tokens metadata modalities n parallel_tool_calls prediction presence_penalty
     prompt_cache_key prompt_cache_options prompt_cache_retention reasoning_effort response_format
     safety_identifier seed service_tier stop store stream stream_options temperature tool_choice
-    tools top_logprobs top_p user verbosity"""
-OPENAI_MESSAGE_FIELDS = "role content name refusal tool_calls tool_call_id audio"
+    tools top_logprobs top_p user verbosity web_search_options moderation functions function_call"""
+OPENAI_MESSAGE_FIELDS = (
+    "role content name refusal tool_calls tool_call_id audio annotations function_call"
+)
 OPENAI_PART_FIELDS = "type text refusal image_url file input_audio prompt_cache_breakpoint"
 
 
@@ -27,6 +30,15 @@ class OpenAiChat(Chat):
     roles = (*Chat.roles, "developer")
     cap_fields = ("max_completion_tokens", "max_tokens")
     reasoning_field = None
+    tool_types = ("function", "custom")
+
+    def read(self, request):
+        super().read(request)
+        if "-search" in request.model:
+            request.hosted["web_search"] = request.body.get("web_search_options") or {}
+
+    def envelope_fields(self, request, answer):
+        return {"service_tier": openai_rules.served_tier(request, answer)}
 
     def is_thinking(self, request):
         return openai_rules.is_reasoning(request.model, request.body.get("reasoning_effort"))
@@ -36,6 +48,13 @@ class OpenAiChat(Chat):
         body = request.body
         only_fields(body, OPENAI_FIELDS, "request")
         require(len(request.stop) <= 4, "stop: at most 4 sequences")
+        is_known = body.get("service_tier") in openai_rules.SERVICE_TIERS
+        require(is_known, "service_tier: Invalid value")
+        can_search = request.hosted or "web_search_options" not in body
+        require(can_search, "Web search options not supported with this model.")
+        is_few = len(request.tools) <= openai_rules.MAX_CHAT_TOOLS
+        require(is_few, "Invalid 'tools': array too long. Expected a maximum length of 128.")
+        openai_rules.check_media(request)
         has_tools = bool(request.tools)
         require(has_tools or "parallel_tool_calls" not in body, "parallel_tool_calls: needs tools")
         self._check_model(request)
@@ -52,6 +71,7 @@ class OpenAiChat(Chat):
         if matches(r"o3|o4-mini", model):
             require(not request.stop, "Unsupported parameter: 'stop'.")
         effort = body.get("reasoning_effort")
+        require(effort != "max", "Unsupported value: 'reasoning_effort' does not support 'max'.")
         openai_rules.check_reasoning(request, effort)
         version = openai_rules.gpt_version(model)
         reasons = effort != "none" if version >= (5, 6) else effort not in (None, "none")
@@ -63,9 +83,9 @@ class OpenAiChat(Chat):
     @staticmethod
     def _check_formats(request):
         for tool in request.body.get("tools") or []:
-            only_fields(tool, "type function", "tools")
-            if tool["function"].get("strict"):
-                openai_rules.check_strict_schema(tool["function"].get("parameters"))
+            only_fields(tool, f"type {tool['type']}", "tools")
+            if tool["type"] == "function":
+                openai_rules.check_parameters(tool["function"])
         output = request.body.get("response_format") or {"type": "text"}
         if output["type"] == "json_object":
             openai_rules.check_mentions_json(request)
@@ -166,6 +186,10 @@ class OpenRouterChat(Chat):
     reasoning_field = "reasoning"
     keep_alive = b": OPENROUTER PROCESSING\n\n"
 
+    def read_hosted_tool(self, request, tool):
+        require(tool["type"].startswith("openrouter:"), f"tools: unknown type {tool['type']}")
+        request.hosted[tool["type"].removeprefix("openrouter:")] = tool.get("parameters") or {}
+
     def is_thinking(self, request):
         asked = request.body.get("reasoning")
         if asked is None:
@@ -199,7 +223,11 @@ class OpenRouterChat(Chat):
             require(issued is None or issued in signatures, "reasoning_details must be passed back")
 
     def usage_json(self, request, usage):
-        return {**super().usage_json(request, usage), "cost": float(request.cost), "is_byok": False}
+        counts = {**super().usage_json(request, usage), "cost": float(request.cost)}
+        if request.uses:
+            searches = billed(request.uses, Search)
+            counts["server_tool_use_details"] = {"web_search_requests": searches}
+        return {**counts, "is_byok": False}
 
     def _signature(self, request, answer):
         signature = sign("openrouter", "".join(answer.reasoning))

@@ -5,7 +5,9 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
-from .gemini_rules import TEXT_SIGNATURE, check_request, signature_for, version_of
+from .gemini_rules import TEXT_SIGNATURE, check_request, draws, signature_for, version_of
+from .gemini_tools import metadata_for, parts_for
+from .hosted import Drawing, of_kind
 from .received import ToolResult
 from .script import Call
 from .wire import Wire, arguments_object, data_event, require
@@ -61,6 +63,8 @@ class Gemini(Wire):
         request.thinking = can_think and thinking.get("thinkingBudget") != 0
         request.shows_reasoning = request.thinking and bool(thinking.get("includeThoughts"))
         self._read_tools(request)
+        if draws(request.model) and "IMAGE" in config.get("responseModalities", ["IMAGE"]):
+            request.hosted["image_generation"] = config.get("imageConfig") or {}
         for content in body["contents"]:
             turn = request.turn("assistant" if content["role"] == "model" else "user")
             for part in content["parts"]:
@@ -69,6 +73,9 @@ class Gemini(Wire):
     @staticmethod
     def _read_tools(request):
         for tool in request.body.get("tools") or []:
+            for name, kind in (("googleSearch", "web_search"), ("urlContext", "web_fetch")):
+                if name in tool:
+                    request.hosted[kind] = tool[name]
             for function in tool.get("functionDeclarations", []):
                 schema = function.get("parametersJsonSchema", function.get("parameters"))
                 request.tools[function["name"]] = schema
@@ -88,7 +95,7 @@ class Gemini(Wire):
         elif "functionResponse" in part:
             turn.results.append(_result(part["functionResponse"]))
             turn.media += [_media_url(inner) for inner in part["functionResponse"].get("parts", [])]
-        else:
+        elif "inlineData" in part or "fileData" in part:
             turn.media.append(_media_url(part))
 
     def check(self, request):
@@ -115,6 +122,7 @@ class Gemini(Wire):
         parts = []
         if answer.reasoning and request.shows_reasoning:
             parts.append({"text": "".join(answer.reasoning), "thought": True})
+        parts += parts_for(request, answer)
         if answer.text:
             parts.append({"text": "".join(answer.text), **_text_signature(request, answer)})
         parts += [part for part, _ in self._call_parts(request, answer)]
@@ -123,6 +131,7 @@ class Gemini(Wire):
     def frames(self, request, answer):
         thoughts = answer.reasoning if request.shows_reasoning else []
         parts = [({"text": token, "thought": True}, 1) for token in thoughts]
+        parts += [(part, 0) for part in parts_for(request, answer)]
         parts += [({"text": token}, 1) for token in answer.text]
         for part, tokens in [*parts, *self._call_parts(request, answer)]:
             yield data_event(_response(request, answer, [part], is_last=False), tokens, CRLF)
@@ -148,7 +157,12 @@ def _response(request, answer, parts, is_last):
         counts["cachedContentTokenCount"] = usage.cache_read
         counts["candidatesTokenCount"] = usage.output - usage.reasoning
         counts["thoughtsTokenCount"] = usage.reasoning
-        counts["totalTokenCount"] += usage.output
+        drawn = sum(drawing.output_tokens for drawing in of_kind(answer.uses, Drawing))
+        counts["candidatesTokenCount"] += drawn
+        counts["candidatesTokensDetails"] = drawn and [{"modality": "IMAGE", "tokenCount": drawn}]
+        counts["totalTokenCount"] += usage.output + drawn
+        counts["serviceTier"] = answer.service_tier or request.body.get("serviceTier")
+        candidate |= metadata_for(request, answer)
     candidates = [{**candidate, "index": index} for index in range(request.choices)]
     response = {"candidates": candidates, "modelVersion": request.model}
     if answer.report_usage:

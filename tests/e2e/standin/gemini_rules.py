@@ -2,13 +2,16 @@
 
 import base64
 
+from .gemini_tools import invocation_signature, shows_invocations
 from .wire import in_range, is_base64, matches, only_fields, require, sign, subschemas, version_in
 
-FIELDS = "contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent"
+FIELDS = """contents systemInstruction tools toolConfig generationConfig safetySettings
+    cachedContent serviceTier labels"""
 GENERATION_FIELDS = """maxOutputTokens temperature topP topK stopSequences seed candidateCount
     presencePenalty frequencyPenalty responseMimeType responseSchema responseJsonSchema
-    responseFormat responseModalities responseLogprobs logprobs thinkingConfig mediaResolution"""
-PART_KINDS = "text inlineData fileData functionCall functionResponse"
+    responseFormat responseModalities responseLogprobs logprobs thinkingConfig mediaResolution
+    imageConfig"""
+PART_KINDS = "text inlineData fileData functionCall functionResponse toolCall toolResponse"
 OPENAPI_KEYS = """type format title description nullable enum items properties required minItems
     maxItems minProperties maxProperties minLength maxLength pattern example anyOf default minimum
     maximum propertyOrdering"""
@@ -33,6 +36,10 @@ def thinking_levels(model):
     has_minimal = not matches(r".*(-pro|3\.[78]-flash|-4-).*", model_behind(model))
     has_xhigh = matches(r".*(hydrogen|neon|helium).*", model)
     return ["LOW", "MEDIUM", "HIGH"] + ["MINIMAL"] * has_minimal + ["XHIGH"] * bool(has_xhigh)
+
+
+def draws(model):
+    return matches(r".*(-image|nano-banana).*", model)
 
 
 def signature_for(call):
@@ -60,13 +67,16 @@ def check_request(request, memory):
 def _check_generation(request, config):
     only_fields(config, GENERATION_FIELDS, "generationConfig")
     in_range(config, "temperature", 0, 2)
+    require(not {"presencePenalty", "frequencyPenalty"} & set(config), "Penalty is not enabled")
+    can_draw = draws(request.model) or "IMAGE" not in config.get("responseModalities", [])
+    require(can_draw, "This model only supports text output.")
     in_range(config, "maxOutputTokens", 1, 2**31)
     require(len(request.stop) <= MAX_STOP_SEQUENCES, "stopSequences: at most 5")
     _check_schema(config, "responseSchema", "responseJsonSchema")
     is_json = config.get("responseMimeType") == "application/json"
     require(is_json or request.schema is None, "a response schema needs responseMimeType")
     version = version_of(request.model)
-    is_combined = is_json and request.tools and version < (3, 0)
+    is_combined = is_json and (request.tools or request.hosted) and version < (3, 0)
     require(not is_combined, "Function calling with a JSON response mime type is unsupported")
     if "thinkingConfig" not in config:
         return
@@ -79,7 +89,8 @@ def _check_generation(request, config):
         levels = thinking_levels(request.model)
         require(thinking["thinkingLevel"].upper() in levels, "This thinking level is unsupported.")
     is_too_low = 0 <= thinking.get("thinkingBudget", -1) < MIN_PRO_BUDGET
-    require(not ("-pro" in request.model and is_too_low), "The thinking budget is invalid.")
+    always_thinks = "-pro" in request.model or "MINIMAL" not in thinking_levels(request.model)
+    require(not (always_thinks and is_too_low), "The thinking budget is invalid.")
 
 
 def _check_schema(holder, openapi_field, json_field):
@@ -93,7 +104,16 @@ def _check_schema(holder, openapi_field, json_field):
 
 
 def _check_tools(request):
+    is_modern = version_of(request.model) >= (3, 0)
+    require(is_modern or not shows_invocations(request), "Tool call context circulation is off")
+    require(not (request.tools and draws(request.model)), "Function calling is not enabled")
+    if request.tools and request.hosted:
+        require(is_modern, "Tool use with function calling is unsupported")
+        is_shown = shows_invocations(request) or request.provider != "gemini"
+        require(is_shown, "Please enable tool_config.include_server_side_tool_invocations")
     for tool in request.body.get("tools") or []:
+        only_fields(tool, "functionDeclarations googleSearch urlContext codeExecution", "tools")
+        only_fields(tool.get("googleSearch", {}), "timeRangeFilter searchTypes", "googleSearch")
         for function in tool.get("functionDeclarations", []):
             only_fields(function, "name description parameters parametersJsonSchema", "tools")
             is_valid = matches(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}", function["name"])
@@ -101,6 +121,7 @@ def _check_tools(request):
             _check_schema(function, "parameters", "parametersJsonSchema")
     config = (request.body.get("toolConfig") or {}).get("functionCallingConfig", {})
     only_fields(config, "mode allowedFunctionNames", "functionCallingConfig")
+    require(request.tools or not config, "Function calling config is set without declarations.")
     for name in config.get("allowedFunctionNames") or []:
         require(config["mode"] in ("ANY", "VALIDATED"), "allowedFunctionNames needs the mode ANY")
         require(name in request.tools, "allowedFunctionNames: no such function")
@@ -119,6 +140,9 @@ def _check_turn(turn):
         if "inlineData" in part:
             data = part["inlineData"]["data"].replace("-", "+").replace("_", "/")
             require(part["inlineData"]["mimeType"] and is_base64(data), "inlineData: invalid")
+        if invocation := part.get("toolCall") or part.get("toolResponse"):
+            is_signed = part.get("thoughtSignature") == invocation_signature(invocation)
+            require(is_signed, "A tool invocation is missing its thought_signature.")
         if "functionCall" in part:
             only_fields(part["functionCall"], "name args id", "functionCall")
             require(isinstance(part["functionCall"].get("args", {}), dict), "args: not an object")

@@ -1,18 +1,46 @@
 """What Anthropic's Messages API refuses."""
 
-from .wire import in_range, is_base64, matches, only_fields, require, sign, subschemas, version_in
+from .messages_tools import check_definitions, check_server_blocks, check_strict_schema
+from .picture_size import longest_side
+from .wire import in_range, is_base64, matches, only_fields, require, sign, version_in
 
 FIELDS = """model messages max_tokens system stop_sequences temperature top_p top_k tools
-    tool_choice thinking output_config metadata stream cache_control service_tier"""
+    tool_choice thinking output_config metadata stream cache_control service_tier container
+    diagnostics inference_geo speed"""
+# Each is taken only with a beta whose name starts so.
+BETA_FIELDS = {
+    "context_management": "context-management",
+    "compaction": "compact",
+    "mcp_servers": "mcp-client",
+    "fallbacks": "server-side-fallback",
+    "fallback_credit_token": "fallback-credit",
+    "thread": "message-threads",
+    "resumption": "resumption",
+    "billing_policy": "",
+    "safeguards": "",
+    "server_timeout_minutes": "",
+}
+NULLABLE_FIELDS = "cache_control container diagnostics inference_geo speed context_management"
+SERVER_RESULT = "type tool_use_id content cache_control caller"
 BLOCK_FIELDS = {
     "text": "type text cache_control citations",
-    "image": "type source cache_control",
+    "image": "type source cache_control transformations",
     "document": "type source cache_control title context citations",
-    "tool_use": "type id name input cache_control caller",
-    "tool_result": "type tool_use_id content is_error cache_control",
+    "search_result": "type source title content cache_control citations",
+    "tool_use": "type id name input cache_control caller toolset_name",
+    "tool_result": "type tool_use_id content is_error cache_control status toolset_name",
+    "tool_reference": "type tool_name cache_control",
     "thinking": "type thinking signature",
     "redacted_thinking": "type data",
+    "container_upload": "type file_id cache_control",
+    "server_tool_use": "type id name input cache_control caller",
+    "web_search_tool_result": SERVER_RESULT,
+    "web_fetch_tool_result": SERVER_RESULT,
+    "tool_search_tool_result": SERVER_RESULT,
 }
+UNCHECKED_BLOCKS = """code_execution_tool_result bash_code_execution_tool_result browser_state
+    text_editor_code_execution_tool_result advisor_tool_result mcp_tool_use mcp_tool_result
+    mcp_tool_listing compaction tool_addition tool_removal fallback"""
 MEDIA_TYPES = {
     "image": ("image/jpeg", "image/png", "image/gif", "image/webp"),
     "document": ("application/pdf",),
@@ -21,7 +49,12 @@ THINKING_BLOCKS = ("thinking", "redacted_thinking")
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 MIN_BUDGET = 1024
 MAX_CACHE_MARKS = 4
-MAX_STRICT_TOOLS = 20
+MAX_IMAGES = 100
+MAX_IMAGE_BYTES = 5 * 2**20  # Of base64.
+MAX_SIDE = 8000
+MANY_IMAGES = 20  # With more, a side may have only this many pixels:
+MAX_SIDE_AMONG_MANY = 2000
+MAX_BODY_BYTES = 32 * 2**20
 SEAL_LENGTH = 24
 
 
@@ -49,7 +82,13 @@ def signature_for(request, text, earlier_turns):
         [turn["role"], [block for block in turn["content"] if block["type"] not in THINKING_BLOCKS]]
         for turn in earlier_turns
     ]
-    prefix = _without_cache_marks([blocks_of(body.get("system")), body.get("tools", []), visible])
+    system = [
+        block
+        for block in blocks_of(body.get("system"))
+        if not block["text"].startswith("x-anthropic-billing-header:")
+    ]
+    tools = [tool for tool in body.get("tools", []) if not tool.get("defer_loading")]
+    prefix = _without_cache_marks([system, tools, visible])
     return sign("anthropic", text) + sign(request.model) + sign(prefix)
 
 
@@ -66,9 +105,15 @@ def _without_cache_marks(value):
 def check_request(request, memory):
     body = request.body
     require(request.headers.get("anthropic-version"), "anthropic-version: header is required")
-    only_fields(body, FIELDS, "request")
+    require(int(request.headers["content-length"]) <= MAX_BODY_BYTES, "Request exceeds 32 MB")
     for name, value in body.items():
-        require(value is not None, f"{name}: must not be null")
+        in_beta = name in BETA_FIELDS and any(
+            b.startswith(BETA_FIELDS[name]) for b in request.betas
+        )
+        require(in_beta or name in FIELDS.split(), f"{name}: Extra inputs are not permitted")
+        require(value is not None or name in NULLABLE_FIELDS.split(), f"{name}: must not be null")
+    is_known = body.get("service_tier") in (None, "auto", "standard_only")
+    require(is_known, "service_tier: Input should be 'auto' or 'standard_only'")
     require(isinstance(request.cap, int) and request.cap >= 1, "max_tokens: Field required")
     for stop in request.stop:
         require(stop.strip(), "stop_sequences: each must contain non-whitespace")
@@ -78,6 +123,8 @@ def check_request(request, memory):
     turns = merged_turns(body)
     _check_turns(request, turns)
     _check_pairing(turns)
+    check_server_blocks(turns, memory)
+    _check_attachments(turns)
     _check_signatures(request, turns, memory)
     _check_thinking_is_back(request, turns, memory)
     _check_cache_marks(body, turns)
@@ -105,51 +152,45 @@ def _check_thinking(request):
         require(is_valid, "thinking.budget_tokens: must be at least 1024 and less than max_tokens")
     if thinking["type"] == "adaptive":
         require(version >= (4, 6), "adaptive thinking is not supported on this model")
+    stops_between_tools = "sonnet-5-5" in model
     if thinking["type"] == "disabled":
-        always_thinks = "fable" in model or version >= ((5, 5) if "opus" in model else (5, 6))
-        require(not always_thinks, "thinking.type.disabled is not supported for this model")
+        always_thinks = matches(r".*(fable|mythos|opus-5-5).*", model) or version >= (5, 6)
+        is_refused = always_thinks or stops_between_tools
+        require(not is_refused, "thinking.type.disabled is not supported for this model")
+    if thinking["type"] == "between_tools":
+        require(stops_between_tools, "thinking.type.between_tools is not supported for this model")
+    if thinking["type"] in ("disabled", "between_tools"):
+        only_fields(thinking, "type", "thinking")
+        is_top = request.body.get("output_config", {}).get("effort") in ("xhigh", "max")
+        is_capped = matches(r".*(opus-5|(sonnet|haiku)-5-5).*", model)
+        require(not (is_top and is_capped), "This effort is not supported with thinking disabled")
     if "block_binding" in thinking:
-        has_beta = BINDING_BETA in request.headers.get("anthropic-beta", "")
+        has_beta = BINDING_BETA in request.betas
         require(has_beta, "thinking.block_binding: Extra inputs are not permitted")
     output = request.body.get("output_config", {})
-    only_fields(output, "effort format", "output_config")
+    only_fields(output, "effort format task_budget", "output_config")
     efforts = ["low", "medium", "high"] if version >= (4, 6) or "opus-4-5" in model else []
     efforts += ["max"] * (version >= (4, 6)) + ["xhigh"] * (version >= (4, 7))
     require(output.get("effort") in (None, *efforts), "This model does not support this effort")
     if "format" in output:
         only_fields(output["format"], "type schema", "output_config.format")
         require(output["format"]["type"] == "json_schema", "format.type: must be json_schema")
-        _check_closed(request.schema)
-
-
-def _check_closed(schema):
-    for node in subschemas(schema):
-        is_open = node.get("type") == "object" and node.get("additionalProperties") is not False
-        require(not is_open, "For 'object' type, 'additionalProperties' must be set to false")
+        check_strict_schema(request.schema)
 
 
 def _check_tools(request):
     body, model = request.body, request.model
-    tools = body.get("tools", [])
-    require(len(tools) == len(request.tools), "tools: Tool names must be unique")
-    strict = [tool for tool in tools if tool.get("strict")]
-    require(len(strict) <= MAX_STRICT_TOOLS, "tools: too many strict tools")
-    for tool in tools:
-        only_fields(tool, "type name description input_schema strict cache_control", "tools")
-        require(matches(r"[A-Za-z0-9_-]{1,128}", tool["name"]), "tools: invalid name")
-        is_object = (tool.get("input_schema") or {}).get("type") == "object"
-        require(is_object, "tools: input_schema.type must be 'object'")
-    for tool in strict:
-        _check_closed(tool["input_schema"])
+    check_definitions(body.get("tools", []))
     choice = body.get("tool_choice", {"type": "auto"})
     fields = "type" if choice["type"] == "none" else "type name disable_parallel_tool_use"
     only_fields(choice, fields, "tool_choice")
     if choice["type"] in ("any", "tool"):
-        is_known = request.tools and request.tool_choice in ("required", *request.tools)
+        names = [tool.get("name") for tool in body.get("tools", [])]
+        is_known = names and request.tool_choice in ("required", *names)
         require(is_known, "tool_choice: no such tool")
         has_budget = body.get("thinking", {}).get("type") == "enabled"
         require(not has_budget, "Thinking may not be enabled when tool_choice forces tool use.")
-        never = matches(r".*(fable|mythos|(opus|sonnet)-5-[56]).*", model)
+        never = matches(r".*((fable|mythos)-5-[12]|(opus|sonnet)-5-[56]).*", model)
         require(not never, "tool_choice: forcing tool use is not supported for this model")
 
 
@@ -158,16 +199,19 @@ def _check_turns(request, turns):
     require(turns, "messages: at least one message is required")
     roles = ("user", "assistant", "system") if version >= (4, 8) else ("user", "assistant")
     for message in request.body["messages"]:
-        only_fields(message, "role content", "messages")
+        own = " output_config clear_at" if message["role"] == "system" and request.betas else ""
+        only_fields(message, "role content" + own, "messages")
         require(message["role"] in roles, f"messages: Unexpected role {message['role']}")
-        require(message["content"], "messages: all messages must have non-empty content")
+        has_content = message["content"] or "output_config" in message
+        require(has_content, "messages: all messages must have non-empty content")
     for block in blocks_of(request.body.get("system") or []):
         require(block["type"] == "text", "system: takes text blocks only")
         _check_block(block)
     for turn in turns:
         for block in turn["content"]:
             _check_block(block)
-    if turns[-1]["role"] == "assistant":
+    is_paused = any(block["type"] == "server_tool_use" for block in turns[-1]["content"])
+    if turns[-1]["role"] == "assistant" and not is_paused:
         require(version < (4, 6), "This model does not support assistant message prefill.")
         text = turns[-1]["content"][-1].get("text", "")
         require(text == text.rstrip(), "final assistant content cannot end with whitespace")
@@ -175,6 +219,8 @@ def _check_turns(request, turns):
 
 def _check_block(block):
     kind = block["type"]
+    if kind in UNCHECKED_BLOCKS.split():
+        return
     require(kind in BLOCK_FIELDS, f"content: unknown block type {kind}")
     only_fields(block, BLOCK_FIELDS[kind], kind)
     if kind == "text":
@@ -190,6 +236,24 @@ def _check_block(block):
     if kind == "tool_result" and isinstance(block.get("content"), list):
         for inner in block["content"]:
             _check_block(inner)
+
+
+def blocks_within(turns, kind):
+    blocks = [block for turn in turns for block in turn["content"]]
+    inner = [blocks_of(block.get("content")) for block in blocks if block["type"] == "tool_result"]
+    return [block for group in (blocks, *inner) for block in group if block["type"] == kind]
+
+
+def _check_attachments(turns):
+    images = blocks_within(turns, "image")
+    require(len(images) <= MAX_IMAGES, f"Too much media: at most {MAX_IMAGES} images")
+    most = MAX_SIDE_AMONG_MANY if len(images) > MANY_IMAGES else MAX_SIDE
+    for data in (image["source"].get("data", "") for image in images):
+        require(len(data) <= MAX_IMAGE_BYTES, "image exceeds 5 MB maximum")
+        require(longest_side(data) <= most, f"image dimensions exceed max allowed size: {most}")
+    documents = blocks_within(turns, "document")
+    cited = {bool((document.get("citations") or {}).get("enabled")) for document in documents}
+    require(len(cited) < 2, "Citations must be enabled on all or none of the documents")
 
 
 def _check_pairing(turns):

@@ -4,6 +4,8 @@ from .wire import matches, require, subschemas, version_in
 
 TOOL_NAME = r"[A-Za-z0-9_-]{1,64}"
 MAX_CALL_ID = 40
+MAX_CHAT_TOOLS = 128
+SERVICE_TIERS = (None, "auto", "default", "flex", "scale", "priority", "fast", "ultrafast")
 SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logit_bias")
 
 
@@ -25,7 +27,8 @@ def efforts_of(model):
         return ["medium"] if version >= (5, 0) else []
     efforts = ["low", "medium", "high"]
     efforts += ["minimal"] if version == (5, 0) else []
-    efforts += ["none"] if (5, 1) <= version < (6, 2) and "-pro" not in model else []
+    always_reasons = version >= (6, 2) or matches(r".*(-pro|6-astra|6\.1-sol).*", model)
+    efforts += ["none"] if version >= (5, 1) and not always_reasons else []
     efforts += ["xhigh"] if version >= (5, 2) else []
     efforts += ["max"] if version >= (5, 6) else []
     return efforts
@@ -60,10 +63,37 @@ def check_strict_schema(schema):
             require(has_all, "strict schema: 'required' must list every property")
 
 
+def check_parameters(function):
+    schema = function.get("parameters") or {}
+    require(
+        not {"oneOf", "anyOf", "allOf", "enum", "not"} & set(schema),
+        "Invalid schema for function: no 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level.",
+    )
+    for node in subschemas(schema):
+        lacks_items = node.get("type") == "array" and "items" not in node
+        require(not lacks_items, "Invalid schema for function: array schema missing items.")
+    if function.get("strict"):
+        check_strict_schema(function.get("parameters"))
+
+
+def check_media(request):
+    for url in request.media:
+        is_known = matches(r"(?s)data:image/(png|jpeg|gif|webp);.*", url)
+        require(is_known or not url.startswith("data:image/"), "You uploaded an unsupported image.")
+
+
+def served_tier(request, answer):
+    asked = request.body.get("service_tier")
+    return answer.service_tier or (asked if asked not in (None, "auto") else "default")
+
+
 def check_tool_choice(request):
     if request.body.get("tool_choice") is not None:
-        require(request.tools, "'tool_choice' is only allowed when 'tools' are specified")
-    is_known = request.tool_choice in ("auto", "none", "required", *request.tools)
+        require(
+            request.tools or request.hosted,
+            "'tool_choice' is only allowed when 'tools' are specified",
+        )
+    is_known = request.tool_choice in ("auto", "none", "required", *request.tools, *request.hosted)
     require(is_known, f"tool_choice: there is no tool named {request.tool_choice}")
 
 

@@ -7,12 +7,14 @@ from decimal import Decimal
 from .answer import plan_answer
 from .embeddings import count_inputs
 from .errors import render_fault
+from .hosted import Search, billed
 from .script import Fault, Raw, Reply, Reset, Stall
 from .wire import encode
 
 JSON = {"content-type": "application/json"}
 EVENTS = {"content-type": "text/event-stream"}
 COST_PER_TOKEN = Decimal("0.0000001")
+COST_PER_SEARCH = Decimal("0.005")
 PIECE_SIZES = (1, 2, 3, 7, 20, 60, 200, 900)
 # Long enough for the peer to read what came before, so that it is not lost with a reset.
 SETTLING_TIME_S = 0.1
@@ -64,12 +66,14 @@ class Playback:
     async def _reply(self, reply):
         request = self.request
         answer = plan_answer(reply, request, self.wire.call_prefix)
+        request.uses = answer.uses
         if request.api == "embeddings":
             answer.usage = reply.usage or count_inputs(request)
         request.usage = answer.usage = self.wire.billable(answer.usage)
         if request.provider == "openrouter":
             tokens = answer.usage.total_input + answer.usage.output
-            request.cost = tokens * COST_PER_TOKEN if reply.cost is None else Decimal(reply.cost)
+            cost = tokens * COST_PER_TOKEN + billed(answer.uses, Search) * COST_PER_SEARCH
+            request.cost = cost if reply.cost is None else Decimal(reply.cost)
         self._split_by(reply.seed)
         await asyncio.sleep(reply.delay)
         if request.stream:

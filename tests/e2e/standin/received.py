@@ -48,6 +48,9 @@ class Received:
     system: str = ""
     turns: list[Turn] = field(default_factory=list)
     tools: dict = field(default_factory=dict)  # The schema of each, by name.
+    # The definitions of the tools that the provider is to run: web_search, web_fetch,
+    # image_generation, tool_search, or the vendor's own word for another.
+    hosted: dict = field(default_factory=dict)
     tool_choice: str = "auto"  # auto, none, required, or the name of a tool.
     schema: dict | None = None  # Of structured output.
     thinking: bool = False
@@ -57,6 +60,7 @@ class Received:
 
     refusal: str = ""  # Why a strict rule refused it.
     usage: Usage | None = None  # Of the whole scripted answer.
+    uses: list = field(default_factory=list)  # The scripted ones that the request allowed.
     cost: Decimal | None = None  # As OpenRouter reported it.
     tokens_sent: int = 0
     completed: bool = False  # The whole answer was sent.
@@ -66,6 +70,10 @@ class Received:
     def last_text(self):
         """The text of the last user turn that has any."""
         return next((t.text for t in reversed(self.turns) if t.role == "user" and t.text), "")
+
+    @property
+    def betas(self):
+        return self.headers.get("anthropic-beta", "").replace(",", " ").split()
 
     @property
     def tool_results(self):

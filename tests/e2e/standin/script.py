@@ -86,7 +86,11 @@ class Reply:
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
     refusal: str = ""
-    finish: str | None = None  # stop, length, tool_calls or content_filter; else it is derived.
+    uses: list = field(default_factory=list)  # Of hosted.py, before the text, where offered.
+    citations: list = field(default_factory=list)  # Each is a Cite, in the order of the text.
+    # stop, length, tool_calls, content_filter, or Anthropic's pause; else it is derived.
+    finish: str | None = None
+    service_tier: str | None = None  # The one that is reported; else the one that was asked for.
     redacted_reasoning: bool = False  # Anthropic adds a redacted_thinking block.
 
     usage: Usage | None = None  # Else it is counted. An output above the cap becomes the cap.

@@ -46,7 +46,10 @@ class Connection(asyncio.Protocol):
             return
         first, *lines = self._buffer[:head_size].decode("latin-1").split("\r\n")
         pairs = (line.partition(":") for line in lines)
-        headers = {name.lower(): value.strip() for name, _, value in pairs}
+        headers = {}
+        for name, _, value in pairs:
+            earlier = f"{headers[name.lower()]}," if name.lower() in headers else ""
+            headers[name.lower()] = earlier + value.strip()
         end = head_size + 4 + int(headers.get("content-length", 0))
         if len(self._buffer) < end:
             return

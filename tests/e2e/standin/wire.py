@@ -82,6 +82,7 @@ class Memory:
 
     state_by_call: dict = field(default_factory=dict)
     replayed_bodies: set[str] = field(default_factory=set)
+    stored: dict = field(default_factory=dict)  # OpenAI's responses and their items, by id.
 
     def remember(self, request, calls, state):
         for call in calls:
