@@ -11,7 +11,15 @@ namespace sandgate::credits {
 // The reason of an error when the request's `max_cost` does not cover a call or an execution.
 constexpr std::string_view kMaxCostTooLow = "max_cost_too_low";
 
-enum class ChargeKind : std::uint8_t { kChat, kEmbedding, kExecution };
+enum class ChargeKind : std::uint8_t {
+  kChat,
+  kEmbedding,
+  kExecution,
+  kImage,
+  kTranscription,
+  kSpeech,
+  kModeration
+};
 
 // What one provider call or one execution used.
 struct Charge {

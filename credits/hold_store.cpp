@@ -73,6 +73,14 @@ const Movement& movement_of(ChargeKind kind) {
       return movement::kEmbedding;
     case ChargeKind::kExecution:
       return movement::kExecution;
+    case ChargeKind::kImage:
+      return movement::kImage;
+    case ChargeKind::kTranscription:
+      return movement::kTranscription;
+    case ChargeKind::kSpeech:
+      return movement::kSpeech;
+    case ChargeKind::kModeration:
+      return movement::kModeration;
     case ChargeKind::kChat:
       break;
   }

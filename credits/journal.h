@@ -37,6 +37,10 @@ constexpr Movement kWriteOff{"write_off", book::kAccount, book::kAdjustments};
 constexpr Movement kChat{"chat", book::kAccount, book::kRevenue};
 constexpr Movement kEmbedding{"embedding", book::kAccount, book::kRevenue};
 constexpr Movement kExecution{"execution", book::kAccount, book::kRevenue};
+constexpr Movement kImage{"image", book::kAccount, book::kRevenue};
+constexpr Movement kTranscription{"transcription", book::kAccount, book::kRevenue};
+constexpr Movement kSpeech{"speech", book::kAccount, book::kRevenue};
+constexpr Movement kModeration{"moderation", book::kAccount, book::kRevenue};
 constexpr Movement kRefund{"refund", book::kRevenue, book::kAccount};
 constexpr Movement kShortfall{"shortfall", book::kShortfall, book::kRevenue};
 }  // namespace movement

@@ -2,6 +2,7 @@
 // markup. Results stay within 0 and kMaxAmount, whatever counts a provider reports.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "common/clock.h"
@@ -18,11 +19,35 @@ struct CallBounds {
   std::int64_t choices = 1;
   bool may_write_cache = false;
   bool may_write_cache_1h = false;
+  // Whether tokens of these kinds may be among the input or the output.
+  bool may_hear_audio = false;
+  bool may_see_images = false;
+  bool may_speak = false;
+  bool may_draw = false;
+  // The most of each count of TokenUsage. What tools feed the model belongs in `input_tokens`.
+  std::int64_t web_searches = 0;
+  std::int64_t web_fetches = 0;
+  std::int64_t images = 0;
+  Millis audio_duration = 0;
+  std::int64_t characters = 0;
+  std::int64_t image_tool_input = 0;  // Text and images.
+  std::int64_t image_tool_output = 0;
+  // As asked for. The hold also covers the standard tier, to which a provider may fall back.
+  ServiceTier service_tier = ServiceTier::kStandard;
+  bool is_regional = false;
+};
+
+// What it takes, beside the usage, to price a call again once its model's price is known.
+struct ProvisionalTerms {
+  UnixMillis called_at = 0;
+  std::int64_t markup_ppm = kPartsPerMillion;
+  UnitPrices units;  // As they were applied. Those of the image tool stay.
 };
 
 struct Cost {
   NanoCredits amount = 0;
   std::string prices;  // The prices that were applied, as JSON text, for the journal.
+  std::optional<ProvisionalTerms> provisional;
 };
 
 class Tariff {

@@ -15,10 +15,11 @@ namespace sandgate::credits {
 namespace {
 
 constexpr std::int64_t kEntriesAtOnce = 1000;
-constexpr std::array kMovements = {movement::kTopUp,      movement::kVoucher,   movement::kAdjustUp,
-                                   movement::kAdjustDown, movement::kWriteOff,  movement::kChat,
-                                   movement::kEmbedding,  movement::kExecution, movement::kRefund,
-                                   movement::kShortfall};
+constexpr std::array kMovements = {
+    movement::kTopUp,    movement::kVoucher,       movement::kAdjustUp,  movement::kAdjustDown,
+    movement::kWriteOff, movement::kChat,          movement::kEmbedding, movement::kExecution,
+    movement::kImage,    movement::kTranscription, movement::kSpeech,    movement::kModeration,
+    movement::kRefund,   movement::kShortfall};
 
 // Key, day, model and user.
 using DailyUsage =

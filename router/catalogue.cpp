@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::size_t kSuggestions = 3;
 constexpr std::size_t kMaxQuotedName = 100;
-constexpr std::string_view kOpenRouter = "openrouter";
 
 template <typename Value>
 using ByName = std::map<std::string, Value, std::less<>>;
@@ -44,8 +43,10 @@ Failure not_found(std::string message, std::string reason) {
 }
 
 Failure not_configured(const Model& model) {
-  const std::string_view other_way =
-      model.openrouter_equivalent.empty() ? "" : " or for openrouter";
+  std::string other_way;
+  for (const std::string& id : model.equivalents) {
+    other_way += " or for " + id.substr(0, id.find('/'));
+  }
   return not_found(fmt::format("The model {} is not available: this server has no key for {}{}.",
                                model.id, model.provider, other_way),
                    "model_not_configured");
@@ -102,7 +103,9 @@ Catalogue::Index::Index(Listing listing)
   }
   for (const auto& [id, model] : by_id) {
     by_bare_id[model->upstream_id].push_back(model);
-    native_of.try_emplace(model->openrouter_equivalent, model);
+    for (const std::string& equivalent : model->equivalents) {
+      native_of.try_emplace(equivalent, model);
+    }
   }
   // "kimi-k3" for "moonshotai/kimi-k3", unless another model has just that name.
   ByName<std::vector<ModelPtr>> short_names;
@@ -117,8 +120,12 @@ ModelPtr Catalogue::Index::reachable(const ModelPtr& model,
   if (!model || is_configured(model->provider)) {
     return model;
   }
-  ModelPtr equivalent = value_of(by_id, model->openrouter_equivalent);
-  return equivalent && is_configured(kOpenRouter) ? equivalent : nullptr;
+  for (const std::string& id : model->equivalents) {
+    if (ModelPtr other = value_of(by_id, id); other && is_configured(other->provider)) {
+      return other;
+    }
+  }
+  return nullptr;
 }
 
 // The same model by its other way: through OpenRouter, or from its maker.

@@ -1,16 +1,32 @@
 // One row of the model catalogue.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "common/pricing.h"
 
 namespace sandgate::router {
 
-enum class ModelKind : std::uint8_t { kChat, kEmbedding };
+enum class ModelKind : std::uint8_t {
+  kChat,
+  kEmbedding,
+  kImage,
+  kTranscription,
+  kSpeech,
+  kModeration
+};
+constexpr std::array<std::string_view, 6> kModelKindNames = {
+    "chat", "embedding", "image", "transcription", "speech", "moderation"};
+constexpr std::string_view name_of(ModelKind kind) {
+  return kModelKindNames.at(static_cast<std::size_t>(kind));
+}
 
 struct Capabilities {
   bool tools = false;
@@ -19,6 +35,12 @@ struct Capabilities {
   bool reasoning = false;
   bool structured_output = false;  // The provider enforces a JSON schema.
   bool audio = false;              // As input.
+  bool audio_output = false;
+  // Tools that the provider runs.
+  bool web_search = false;
+  bool web_fetch = false;
+  bool image_generation = false;
+  bool tool_search = false;
   bool operator==(const Capabilities&) const = default;
 };
 
@@ -46,6 +68,13 @@ struct Quirks {
   bool responses_for_tools = false;    // Chat Completions refuses tools while it reasons.
   bool max_completion_tokens = false;  // A compatible server that wants this name for the cap.
   bool verbosity = false;              // Takes the parameter of that name.
+
+  // Further quirks and limits, by the names that quirk_names.h allows.
+  std::vector<std::string> named;
+  std::vector<std::pair<std::string, std::int64_t>> limits;
+
+  [[nodiscard]] bool has(std::string_view name) const;
+  [[nodiscard]] std::optional<std::int64_t> limit(std::string_view name) const;
   bool operator==(const Quirks&) const = default;
 };
 
@@ -56,12 +85,15 @@ struct Model {
   std::string
       family;  // "claude", "gpt", "gemini", "deepseek", "qwen"...; the same through OpenRouter.
   std::string released;  // "2026-07-09"; empty when it is not known.
-  // The catalogue id of the same model through OpenRouter, if there is one.
-  std::string openrouter_equivalent;
+  // For a model at a cloud, the provider that made it and whose dialect it speaks, such as
+  // "anthropic". Empty otherwise.
+  std::string maker;
+  // The catalogue ids of the same model at other providers: the clouds, and then OpenRouter.
+  std::vector<std::string> equivalents;
   ModelKind kind = ModelKind::kChat;
   std::int64_t context_tokens = 0;
   std::int64_t max_input_tokens = 0;   // Always set; at most the context.
-  std::int64_t max_output_tokens = 0;  // 0 for embeddings.
+  std::int64_t max_output_tokens = 0;  // 0 for a model that writes no tokens.
   std::int64_t dimensions = 0;         // Of an embedding, by default.
   PriceCard price;
   Capabilities capabilities;
@@ -69,6 +101,9 @@ struct Model {
   bool deprecated = false;  // Served when it is named, but never chosen.
   std::string retires;  // "2027-01-14", the day of the provider's shutdown; empty if none is known.
   bool retired = false;  // That day has come. Such a model is deprecated too, and is not listed.
+
+  // The provider whose rules the model follows, wherever it is served.
+  [[nodiscard]] const std::string& vendor() const { return maker.empty() ? provider : maker; }
 };
 
 // Shared, so that a request keeps its model when the catalogue is reloaded.

@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/json_fields.h"
 #include "common/text.h"
+#include "router/quirk_names.h"
 
 namespace sandgate::router {
 namespace {
@@ -33,6 +34,11 @@ constexpr NamedFlag<Capabilities> kCapabilities[] = {
     {"reasoning", &Capabilities::reasoning},
     {"structured_output", &Capabilities::structured_output},
     {"audio", &Capabilities::audio},
+    {"audio_output", &Capabilities::audio_output},
+    {"web_search", &Capabilities::web_search},
+    {"web_fetch", &Capabilities::web_fetch},
+    {"image_generation", &Capabilities::image_generation},
+    {"tool_search", &Capabilities::tool_search},
 };
 
 constexpr NamedFlag<Quirks> kQuirks[] = {
@@ -56,9 +62,8 @@ constexpr NamedFlag<Quirks> kQuirks[] = {
 };
 
 template <typename Flags>
-Status read_flags(const JsonFields& row, std::string_view key,
+Status read_flags(const std::vector<std::string>& names, std::string_view key,
                   std::span<const NamedFlag<Flags>> known, Flags& flags) {
-  TRY(const std::vector<std::string> names, row.texts(key));
   for (const std::string& name : names) {
     const auto flag = std::find_if(known.begin(), known.end(),
                                    [&](const auto& entry) { return entry.first == name; });
@@ -89,8 +94,7 @@ Result<NanoCredits> read_rate(const Json& row, std::string_view key,
 }
 
 Result<Rates> read_rates(const Json& row, ModelKind kind) {
-  const auto no_output =
-      kind == ModelKind::kEmbedding ? std::optional<NanoCredits>(0) : std::nullopt;
+  const auto no_output = kind == ModelKind::kChat ? std::nullopt : std::optional<NanoCredits>(0);
   Rates rates;
   TRY(rates.input, read_rate(row, "input", std::nullopt));
   TRY(rates.output, read_rate(row, "output", no_output));
@@ -146,9 +150,40 @@ Result<std::vector<PriceTier>> read_tiers(const JsonFields& row, ModelKind kind)
   return read;
 }
 
+Status read_further_prices(const JsonFields& row, PriceCard& price) {
+  const std::pair<std::string_view, NanoCredits*> fields[] = {
+      {"input_audio", &price.media.input_audio},
+      {"input_image", &price.media.input_image},
+      {"output_audio", &price.media.output_audio},
+      {"output_image", &price.media.output_image},
+      {"per_search", &price.units.web_search},
+      {"per_fetch", &price.units.web_fetch},
+      {"per_image", &price.units.image},
+      {"per_minute", &price.units.audio_minute},
+      {"per_million_characters", &price.units.million_characters}};
+  for (const auto& [key, rate] : fields) {
+    TRY(*rate, read_rate(row.json(), key, 0));
+  }
+  TRY(const auto by_prompt, row.flag("searches_by_prompt"));
+  price.units.searches_by_prompt = by_prompt.value_or(false);
+  TRY(const auto regional, row.number("regional", 1, kHighestMaxPriceFactor));
+  price.regional_ppm = std::llround(regional.value_or(1) * kPartsPerMillion);
+  for (const JsonMember& entry : row.json()["service_tiers"].members()) {
+    const ServiceTier tier = parse_service_tier(entry.key).value_or(ServiceTier::kStandard);
+    const double factor = entry.value.as_double(0);
+    if (tier == ServiceTier::kStandard || !(factor > 0 && factor <= kHighestMaxPriceFactor)) {
+      return invalid_field("service_tiers",
+                           "must give flex, priority, fast or ultrafast a factor above 0");
+    }
+    price.service_ppm.at(static_cast<std::size_t>(tier)) = std::llround(factor * kPartsPerMillion);
+  }
+  return {};
+}
+
 Status read_price(const JsonFields& row, ModelKind kind, const Json& schedules, PriceCard& price) {
   TRY(price.rates, read_rates(row.json(), kind));
   TRY(price.tiers, read_tiers(row, kind));
+  TRY_OK(read_further_prices(row, price));
   const Json& schedule = row.json()["off_peak"];
   if (!schedule.is_null() && schedule != Json(false)) {
     TRY(price.off_peak,
@@ -211,12 +246,16 @@ Status read_identity(const std::string& id, const JsonFields& row, Model& model)
   TRY(model.family, row.text("family", model.provider));
   TRY(model.released, row.text("released"));
   TRY(const std::string equivalent, row.text("openrouter"));
-  model.openrouter_equivalent = equivalent.empty() ? "" : "openrouter/" + equivalent;
-  TRY(const std::string kind, row.text("kind", "chat"));
-  if (kind != "chat" && kind != "embedding") {
-    return invalid_field("kind", R"(must be "chat" or "embedding")");
+  if (!equivalent.empty()) {
+    model.equivalents.push_back("openrouter/" + equivalent);
   }
-  model.kind = kind == "chat" ? ModelKind::kChat : ModelKind::kEmbedding;
+  TRY(const std::string kind, row.text("kind", "chat"));
+  const auto* named = std::ranges::find(kModelKindNames, kind);
+  if (named == kModelKindNames.end()) {
+    return invalid_field("kind",
+                         "must be chat, embedding, image, transcription, speech or moderation");
+  }
+  model.kind = static_cast<ModelKind>(named - kModelKindNames.begin());
   TRY(const auto deprecated, row.flag("deprecated"));
   model.deprecated = deprecated.value_or(false);
   TRY(model.retires, row.text("retires"));
@@ -238,6 +277,8 @@ Status read_limits(const JsonFields& row, Model& model) {
     // By default leave room for a prompt: some servers refuse a cap as large as their context.
     const std::int64_t half = (model.context_tokens + 1) / 2;
     model.max_output_tokens = std::min(max_output.value_or(half), model.context_tokens);
+  } else {
+    model.max_output_tokens = max_output.value_or(0);
   }
   model.dimensions = dimensions.value_or(0);
   return {};
@@ -247,9 +288,24 @@ Status read_behaviour(const JsonFields& row, Model& model) {
   if (!row.json().has("capabilities") && model.kind == ModelKind::kChat) {
     model.capabilities = {.tools = true, .structured_output = true};
   }
-  TRY_OK(read_flags<Capabilities>(row, "capabilities", kCapabilities, model.capabilities));
+  TRY(const auto capabilities, row.texts("capabilities"));
+  TRY_OK(read_flags<Capabilities>(capabilities, "capabilities", kCapabilities, model.capabilities));
   Quirks& quirks = model.quirks;
-  TRY_OK(read_flags<Quirks>(row, "quirks", kQuirks, quirks));
+  TRY(const auto names, row.texts("quirks"));
+  std::vector<std::string> members;
+  for (const std::string& name : names) {
+    const bool is_named = std::ranges::find(kNamedQuirks, name) != std::end(kNamedQuirks);
+    (is_named ? quirks.named : members).push_back(name);
+  }
+  TRY_OK(read_flags<Quirks>(members, "quirks", kQuirks, quirks));
+  for (const JsonMember& limit : row.json()["limits"].members()) {
+    if (std::ranges::find(kNamedLimits, limit.key) == std::end(kNamedLimits) ||
+        limit.value.as_int(-1) < 0) {
+      return invalid_field("limits",
+                           fmt::format("has \"{}\", which is unknown or no count", limit.key));
+    }
+    quirks.limits.emplace_back(limit.key, limit.value.as_int());
+  }
   quirks.thinks_by_default |= quirks.always_thinks;
   TRY(quirks.efforts, row.texts("efforts"));
   if (const Json& budget = row.json()["thinking_budget"]; !budget.is_null()) {
@@ -266,12 +322,44 @@ Status read_behaviour(const JsonFields& row, Model& model) {
 
 Result<Model> model_from_row(const std::string& id, const Json& row, const Json& off_peak) {
   TRY(const JsonFields fields, JsonFields::of(row));
-  TRY_OK(fields.allow_only(
-      {"family",          "released",   "kind",     "dimensions",   "context",    "max_input",
-       "max_output",      "deprecated", "input",    "output",       "cache_read", "cache_write",
-       "cache_write_1h",  "tiers",      "off_peak", "capabilities", "efforts",    "thinking_budget",
-       "quirks",          "openrouter", "note",     "retires",      "same_as",    "scheduled",
-       "max_price_factor"}));
+  TRY_OK(fields.allow_only({"family",
+                            "released",
+                            "kind",
+                            "dimensions",
+                            "context",
+                            "max_input",
+                            "max_output",
+                            "deprecated",
+                            "input",
+                            "output",
+                            "cache_read",
+                            "cache_write",
+                            "cache_write_1h",
+                            "tiers",
+                            "off_peak",
+                            "capabilities",
+                            "efforts",
+                            "thinking_budget",
+                            "quirks",
+                            "openrouter",
+                            "note",
+                            "retires",
+                            "same_as",
+                            "scheduled",
+                            "max_price_factor",
+                            "limits",
+                            "input_audio",
+                            "input_image",
+                            "output_audio",
+                            "output_image",
+                            "per_search",
+                            "per_fetch",
+                            "per_image",
+                            "per_minute",
+                            "per_million_characters",
+                            "searches_by_prompt",
+                            "regional",
+                            "service_tiers"}));
   Model model;
   TRY_OK(read_identity(id, fields, model));
   TRY_OK(read_limits(fields, model));

@@ -67,11 +67,13 @@ std::vector<Candidate*> Roster::ways_to(const std::string& id) {
   if (direct == candidates_.end() || direct->second.model->deprecated) {
     return {};
   }
-  const auto relayed = candidates_.find(direct->second.model->openrouter_equivalent);
-  if (relayed == candidates_.end()) {
-    return {&direct->second};
+  std::vector<Candidate*> ways = {&direct->second};
+  for (const std::string& equivalent : direct->second.model->equivalents) {
+    if (const auto other = candidates_.find(equivalent); other != candidates_.end()) {
+      ways.push_back(&other->second);
+    }
   }
-  return {&direct->second, &relayed->second};
+  return ways;
 }
 
 void Roster::assign(const std::string& name, const Family& family) {

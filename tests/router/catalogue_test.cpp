@@ -41,7 +41,7 @@ TEST_CASE("every built-in row is served, with a price and limits") {
     CHECK((model.price.rates.output > 0) == (model.kind == ModelKind::kChat));
     CHECK((model.max_output_tokens > 0) == (model.kind == ModelKind::kChat));
     CHECK(model.max_input_tokens <= model.context_tokens);
-    CHECK((model.openrouter_equivalent.empty() || builtin().find(model.openrouter_equivalent)));
+    CHECK((model.equivalents.empty() || builtin().find(model.equivalents.back())));
   }
 }
 
@@ -73,7 +73,7 @@ TEST_CASE("a name is an id, a bare id or an alias") {
     const ModelPtr indirect = must(builtin().resolve(family, only({"openrouter"})));
     CHECK(direct->family == family);
     CHECK(indirect->family == family);
-    CHECK(indirect->id == direct->openrouter_equivalent);
+    CHECK(indirect->id == direct->equivalents.back());
   }
 }
 
