@@ -1,7 +1,12 @@
 // The reply of POST /v1/chat/completions.
 #include "gateway/api/dialect/reply.h"
 
+#include <set>
+#include <utility>
+
 #include "common/crypto.h"
+#include "gateway/api/dialect/citations.h"
+#include "gateway/api/dialect/tools.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::api {
@@ -23,7 +28,7 @@ const char* finish_name(chat::FinishReason reason) {
 
 Json usage_json(const pipeline::Outcome& outcome) {
   const TokenUsage& usage = outcome.usage;
-  return Json::object({
+  Json json = Json::object({
       {"prompt_tokens", usage.total_input()},
       {"completion_tokens", usage.output},
       {"total_tokens", usage.total_input() + usage.output},
@@ -33,19 +38,46 @@ Json usage_json(const pipeline::Outcome& outcome) {
       {"completion_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning}})},
       {"cost", cost_json(outcome.cost)},
   });
+  if (usage.web_searches > 0) {
+    json.slot("server_tool_use").set("web_search_requests", usage.web_searches);
+  }
+  return json;
 }
 
 Json logprobs_json(const Json& entries) {
   return entries.size() == 0 ? Json() : Json::object({{"content", entries}, {"refusal", nullptr}});
 }
 
-Json call_json(const std::string& id, const std::string& name, const std::string& arguments) {
-  return Json::object({{"id", id},
-                       {"type", "function"},
-                       {"function", Json::object({{"name", name}, {"arguments", arguments}})}});
+// `custom_tools` has only those: in this dialect, every other tool is a function.
+Json call_json(const chat::ToolCall& call, const ClientTools& custom_tools) {
+  const bool is_custom = custom_tools.contains(call.name);
+  const char* type = is_custom ? "custom" : "function";
+  Json details = Json::object({{"name", call.name}});
+  details.set(is_custom ? "input" : "arguments",
+              is_custom ? custom_input(call.arguments) : call.arguments);
+  return Json::object({{"id", call.id}, {"type", type}, {type, std::move(details)}});
 }
 
-Json message_json(const chat::Message& message) {
+// Null if there are none. Their places are in the whole content, which joins all text parts.
+Json annotations_json(const chat::Message& message) {
+  Json annotations;
+  std::int64_t characters_before = 0;
+  for (const chat::Part& part : message.parts) {
+    if (const auto* text = part.as<chat::Text>()) {
+      for (const chat::Citation& citation : text->citations) {
+        if (!citation.url.empty()) {
+          annotations.push(Json::object(
+              {{"type", "url_citation"},
+               {"url_citation", url_citation_json(citation, text->text, characters_before)}}));
+        }
+      }
+      characters_before += count_characters(text->text);
+    }
+  }
+  return annotations;
+}
+
+Json message_json(const chat::Message& message, const ClientTools& custom_tools) {
   std::string reasoning;
   std::string refusal;
   Json calls;
@@ -55,7 +87,7 @@ Json message_json(const chat::Message& message) {
     } else if (const auto* refused = part.as<chat::Refusal>()) {
       refusal += refused->text;
     } else if (const auto* call = part.as<chat::ToolCall>()) {
-      calls.push(call_json(call->id, call->name, call->arguments));
+      calls.push(call_json(*call, custom_tools));
     }
   }
   std::string text = chat::text_of(message);
@@ -65,6 +97,9 @@ Json message_json(const chat::Message& message) {
                             {"refusal", text_or_null(refusal)}});
   if (!reasoning.empty()) {
     json.set("reasoning_content", std::move(reasoning));
+  }
+  if (Json annotations = annotations_json(message); !annotations.is_null()) {
+    json.set("annotations", std::move(annotations));
   }
   if (!calls.is_null()) {
     json.set("tool_calls", std::move(calls));
@@ -84,7 +119,7 @@ Json call_delta(int index, Json call) {
 }
 
 // Null for what the format does not show.
-Json delta_json(const chat::Delta& delta) {
+Json delta_json(const chat::Delta& delta, const ClientTools& custom_tools) {
   if (const auto* text = delta.as<chat::TextDelta>()) {
     return text->logprobs.size() > 0 ? Json::object({{"content", text->text}})
                                      : text_delta("content", text->text);
@@ -96,7 +131,8 @@ Json delta_json(const chat::Delta& delta) {
     return text_delta("refusal", refusal->text);
   }
   if (const auto* start = delta.as<chat::ToolCallStart>()) {
-    return call_delta(start->index, call_json(start->id, start->name, ""));
+    return call_delta(start->index,
+                      call_json({.id = start->id, .name = start->name}, custom_tools));
   }
   if (const auto* piece = delta.as<chat::ToolCallDelta>()) {
     return call_delta(
@@ -110,6 +146,7 @@ class ChatReply : public Reply {
  public:
   ChatReply(http::Exchange& exchange, const ParsedChat& parsed)
       : exchange_(exchange),
+        custom_tools_(parsed.client_tools),
         stream_(parsed.request.stream),
         usage_chunk_(parsed.usage_chunk),
         choices_(parsed.request.choices) {}
@@ -122,11 +159,15 @@ class ChatReply : public Reply {
   }
 
   void add(const pipeline::Event& event) override {
-    if (!stream_) {
+    if (const auto* delta = event.as<chat::Delta>()) {
+      const auto* cited = delta->as<chat::CitationDelta>();
+      if (cited != nullptr && cited->citation.url.empty()) {
+        add_dropped("citations");
+      }
+      write_delta(*delta);
       return;
     }
-    if (const auto* delta = event.as<chat::Delta>()) {
-      write_delta(*delta);
+    if (!stream_) {
       return;
     }
     // The empty delta keeps `chunk.choices[0].delta` valid for clients that know nothing of this.
@@ -152,6 +193,7 @@ class ChatReply : public Reply {
 
  private:
   void add_totals(Json& body, const pipeline::Outcome& outcome) const {
+    body.set("service_tier", service_tier_json(outcome.usage));
     body.set("usage", usage_json(outcome));
     body.set("sandgate", extension(outcome));
   }
@@ -175,8 +217,35 @@ class ChatReply : public Reply {
 
   void write(const Json& body) { exchange_.write_event({}, body); }
 
+  // A custom tool's input can be taken out of its JSON only once that is whole.
+  bool is_custom_input(const chat::Delta& delta) {
+    const auto* start = delta.as<chat::ToolCallStart>();
+    if (start != nullptr && custom_tools_.contains(start->name)) {
+      custom_calls_.emplace(delta.choice, start->index);
+    }
+    const auto* piece = delta.as<chat::ToolCallDelta>();
+    return piece != nullptr && custom_calls_.contains({delta.choice, piece->index});
+  }
+
+  void write_withheld(int choice, const chat::Message& message) {
+    int index = 0;
+    for (const chat::ToolCall* call : chat::tool_calls_of(message)) {
+      if (custom_tools_.contains(call->name)) {
+        const Json input = Json::object({{"input", custom_input(call->arguments)}});
+        write(chunk(choice, call_delta(index, Json::object({{"custom", input}}))));
+      }
+      ++index;
+    }
+    if (Json annotations = annotations_json(message); !annotations.is_null()) {
+      write(chunk(choice, Json::object({{"annotations", std::move(annotations)}})));
+    }
+  }
+
   void write_delta(const chat::Delta& delta) {
-    Json shown = delta_json(delta);
+    if (!stream_ || is_custom_input(delta)) {
+      return;
+    }
+    Json shown = delta_json(delta, custom_tools_);
     if (shown.is_null()) {
       return;
     }
@@ -193,6 +262,7 @@ class ChatReply : public Reply {
     }
     int index = 0;
     for (const chat::Choice& choice : outcome.choices) {
+      write_withheld(index, choice.message);
       Json body = chunk(index++, Json::object(), {}, finish_name(choice.finish.reason));
       if (!usage_chunk_ && &choice == &outcome.choices.back()) {
         add_totals(body, outcome);
@@ -212,7 +282,7 @@ class ChatReply : public Reply {
     Json& choices = body.slot("choices");
     for (const chat::Choice& choice : outcome.choices) {
       choices.push(Json::object({{"index", choices.size()},
-                                 {"message", message_json(choice.message)},
+                                 {"message", message_json(choice.message, custom_tools_)},
                                  {"logprobs", logprobs_json(choice.logprobs)},
                                  {"finish_reason", finish_name(choice.finish.reason)}}));
     }
@@ -224,6 +294,8 @@ class ChatReply : public Reply {
   }
 
   http::Exchange& exchange_;
+  ClientTools custom_tools_;
+  std::set<std::pair<int, int>> custom_calls_;  // The choice and the index of each.
   bool stream_;
   bool usage_chunk_;
   int choices_;

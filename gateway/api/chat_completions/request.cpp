@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "common/text.h"
+#include "gateway/api/chat_completions/tools.h"
 #include "gateway/api/dialect/fields.h"
 
 namespace sandgate::api {
@@ -39,7 +40,7 @@ Result<chat::Media> read_media(const JsonFields& part, std::string_view type) {
 }
 
 Result<chat::Part> read_part(const JsonFields& fields, chat::Role role) {
-  const std::string& type = fields.json()["type"].as_string();
+  const std::string& type = type_of(fields);
   if (type == "text") {
     return read_text_part(fields);
   }
@@ -52,21 +53,12 @@ Result<chat::Part> read_part(const JsonFields& fields, chat::Role role) {
   return media_part(fields, read_media(fields, type));
 }
 
-Result<chat::Part> read_tool_call(const JsonFields& fields) {
-  TRY_OK(read_enum(fields, "type", {"function"}));
-  TRY(const JsonFields function, read_required_object(fields, "function"));
-  chat::ToolCall call;
-  TRY(call.id, read_name(fields, "id"));
-  TRY(call.name, read_name(function, "name"));
-  TRY(call.arguments, function.text("arguments", "{}"));
-  return chat::Part{.content = std::move(call)};
-}
-
-// Its other members are ignored: clients send back whole replies, with what their SDK added.
 Result<std::vector<chat::Part>> read_assistant_parts(const JsonFields& message) {
   if (message.json().has("function_call")) {
     return unsupported(message, "function_call", "is not supported: use `tool_calls`");
   }
+  // The SDK's copy of the content, and the places of citations in it.
+  message.skip({"parsed", "annotations"});
   std::vector<chat::Part> parts;
   TRY(std::string reasoning, message.text("reasoning_content"));
   if (!reasoning.empty()) {
@@ -85,7 +77,7 @@ Result<std::vector<chat::Part>> read_assistant_parts(const JsonFields& message) 
   }
   TRY(const std::vector<JsonFields> calls, message.objects("tool_calls"));
   for (const JsonFields& call : calls) {
-    TRY(parts.emplace_back(), read_tool_call(call));
+    TRY(parts.emplace_back(), read_chat_call(call));
   }
   return parts;
 }
@@ -95,6 +87,7 @@ Status read_message(const JsonFields& fields, std::vector<chat::Message>& messag
       read_required_enum(fields, "role", {"system", "developer", "user", "assistant", "tool"}));
   if (role == "tool") {
     TRY(std::string call_id, read_name(fields, "tool_call_id"));
+    fields.skip({"name"});  // The call has it.
     TRY(std::vector<chat::Part> output,
         read_content(fields, "content", chat::Role::kUser, read_part));
     append_tool_result(messages, make_tool_result(std::move(call_id), std::move(output)));
@@ -117,7 +110,7 @@ Result<Json> read_logit_bias(const JsonFields& body) {
       return invalid_field("logit_bias", "must map token ids to numbers from -100 to 100");
     }
   }
-  return biases.json().size() == 0 ? Json() : biases.json();
+  return biases.json().size() == 0 ? Json() : biases.take_all();
 }
 
 Status read_tuning(const JsonFields& body, chat::Tuning& tuning) {
@@ -148,9 +141,9 @@ Status read_all_reasoning(const JsonFields& body, ParsedChat& parsed) {
   chat::ReasoningOptions& reasoning = parsed.request.reasoning;
   TRY(reasoning.effort, read_effort(body, "reasoning_effort"));
   TRY_OK(read_reasoning(body, parsed));
-  const Json& asked = body.json()["reasoning"];
-  reasoning.want_text =
-      asked.size() > 0 && !asked["exclude"].as_bool() && reasoning.effort != "none";
+  TRY(const JsonFields options, body.object("reasoning"));
+  TRY(const bool is_excluded, read_flag(options, "exclude"));
+  reasoning.want_text = options.json().size() > 0 && !is_excluded && reasoning.effort != "none";
   return read_thinking(body, parsed);
 }
 
@@ -159,40 +152,34 @@ Status read_reply_options(const JsonFields& body, ParsedChat& parsed) {
     TRY(const JsonFields format, body.object("response_format"));
     TRY(const JsonFields details, format.object("json_schema"));
     TRY(parsed.request.format, read_output_format(format, details));
-    note_unknown(details, {"name", "schema", "strict"}, parsed.dropped);
   }
   TRY(const JsonFields stream_options, body.object("stream_options"));
   TRY(parsed.usage_chunk, read_flag(stream_options, "include_usage"));
-  note_unknown(stream_options, {"include_usage"}, parsed.dropped);
   return {};
 }
 
 }  // namespace
 
 Result<ParsedChat> parse_chat_completions(const Json& body, std::string_view workspace) {
-  // clang-format off
-  const Names known = {
-      "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop", "n",
-      "max_tokens", "max_completion_tokens", "stream_options", "reasoning_effort", "reasoning",
-      "thinking", "temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed",
-      "logit_bias", "logprobs", "top_logprobs", "verbosity", "prompt_cache_key", "store"};
-  // clang-format on
   ParsedChat parsed;
   chat::Request& request = parsed.request;
-  TRY(const JsonFields fields, JsonFields::of(body));
-  TRY_OK(read_shared_options(fields, known, workspace, parsed));
+  JsonReads reads;
+  TRY(const JsonFields fields, JsonFields::of(body, {}, &reads));
+  TRY_OK(read_shared_options(fields, {}, workspace, parsed));
   TRY(const std::vector<JsonFields> messages, read_nonempty_list(fields, "messages"));
   for (const JsonFields& message : messages) {
     TRY_OK(read_message(message, request.messages));
     TRY_OK(read_sealed_turn(message, parsed));
   }
   TRY(request.store, read_flag(fields, "store", true));
+  order_tool_results(request.messages);
   TRY_OK(check_tool_results(request.messages, "messages"));
-  TRY_OK(read_chat_tools(fields, request));
+  TRY_OK(read_chat_tools(fields, parsed));
   TRY_OK(read_tuning(fields, request.tuning));
   TRY_OK(read_output_limits(fields, request));
   TRY_OK(read_all_reasoning(fields, parsed));
   TRY_OK(read_reply_options(fields, parsed));
+  note_unread(body, std::move(reads), parsed.dropped);
   return parsed;
 }
 

@@ -1,5 +1,6 @@
 #include "gateway/api/dialect/block_sequence.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace sandgate::api {
@@ -28,9 +29,21 @@ void BlockSequence::add(const chat::Delta& delta) {
           .call_index = call->index,
           .call_id = call->id,
           .call_name = call->name});
-  } else if (const auto* state = delta.as<chat::StateDelta>();
-             state != nullptr && after_reasoning_) {
-    end_reasoning(state->state);
+  } else if (const auto* citation = delta.as<chat::CitationDelta>()) {
+    cite(*citation);
+  } else if (const auto* use = delta.as<chat::HostedCall>()) {
+    close();
+    hosted_ = chat::Part{.content = *use};
+  } else if (const auto* result = delta.as<chat::HostedResult>()) {
+    close();
+    hosted_ = chat::Part{.content = *result};
+  } else if (const auto* state = delta.as<chat::StateDelta>()) {
+    if (after_reasoning_) {
+      end_reasoning(state->state);
+    } else if (hosted_ && state->state.data.has("block")) {
+      hosted_->state = state->state;
+      close();
+    }
   }
   after_reasoning_ = delta.as<chat::ReasoningDelta>() != nullptr;
 }
@@ -67,6 +80,21 @@ void BlockSequence::add_text(Kind kind, const std::string& text, const Json& log
   extend(text, logprobs);
 }
 
+void BlockSequence::cite(const chat::CitationDelta& delta) {
+  if (!open_ || open_->kind != Kind::kText) {
+    writer_.leave_out("citations");
+    return;
+  }
+  // The block and the provider's part end at the same place, but need not begin there.
+  const auto place = [&delta, size = open_->text.size()](std::size_t offset) {
+    return size - std::min(size, delta.part_bytes - std::min(offset, delta.part_bytes));
+  };
+  chat::Citation& citation = open_->citations.emplace_back(delta.citation);
+  citation.end = place(citation.end);
+  citation.begin = std::min(place(citation.begin), citation.end);
+  writer_.cite_block(*open_);
+}
+
 void BlockSequence::end_reasoning(const chat::ProviderState& state) {
   const Json signed_state = state.origin == "anthropic" ? state.data : Json();
   if (open_ && open_->kind == Kind::kReasoning) {
@@ -95,6 +123,10 @@ void BlockSequence::close() {
   if (open_) {
     writer_.close_block(*open_);
     open_.reset();
+  }
+  if (hosted_) {
+    writer_.add_hosted(*hosted_);
+    hosted_.reset();
   }
 }
 

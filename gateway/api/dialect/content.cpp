@@ -1,8 +1,4 @@
-// The parts of messages that the dialects share: media, cache marks and tool results.
-#include <fmt/core.h>
-
-#include <set>
-
+// The parts of messages that the dialects share: text, media and cache marks.
 #include "common/crypto.h"
 #include "common/text.h"
 #include "gateway/api/dialect/fields.h"
@@ -13,7 +9,6 @@ namespace {
 constexpr std::string_view kDataScheme = "data:";
 constexpr std::string_view kBase64Marker = ";base64";
 constexpr std::size_t kMaxDataUrlHead = 256;
-constexpr std::size_t kMaxQuotedIdBytes = 80;
 
 bool is_base64(std::string_view text) {
   const std::size_t last = text.find_last_not_of('=');
@@ -81,11 +76,10 @@ Result<chat::Media> parse_data_url(std::string_view field, std::string_view url,
 // Every model can read text, and its size bounds its tokens, which a PDF's does not.
 chat::Text text_of_file(const chat::Media& file) {
   const std::string text = decode_text(file.base64).value_or("");
+  if (file.document != chat::DocumentInfo{}) {
+    return {.text = text, .document = file.document};
+  }
   return {file.filename.empty() ? text : file.filename + "\n\n" + text};
-}
-
-Failure refuse_call(std::string_view field, std::string_view problem, std::string_view id) {
-  return invalid_field(field, fmt::format("{}: \"{}\"", problem, utf8_head(id, kMaxQuotedIdBytes)));
 }
 
 }  // namespace
@@ -100,8 +94,8 @@ chat::Role role_named(std::string_view name) {
 Result<std::vector<chat::Part>> read_content(const JsonFields& object, std::string_view key,
                                              chat::Role role, PartReader read_part) {
   std::vector<chat::Part> parts;
-  if (const Json& content = object.json()[key]; content.is_string()) {
-    parts.push_back({.content = chat::Text{content.as_string()}});
+  if (object.json()[key].is_string()) {
+    parts.push_back({.content = chat::Text{object.take(key).as_string()}});
     return parts;
   }
   TRY(const std::vector<JsonFields> entries, as_parts(object, key));
@@ -141,6 +135,7 @@ Result<std::string> read_image_detail(const JsonFields& image) {
 Result<chat::CacheMark> read_cache_mark(const JsonFields& object) {
   if (object.json().has("prompt_cache_breakpoint")) {
     TRY(const JsonFields breakpoint, object.object("prompt_cache_breakpoint"));
+    breakpoint.skip({"mode"});
     TRY_OK(read_enum(breakpoint, "ttl", {"30m"}));
     return chat::CacheMark::kShort;
   }
@@ -155,7 +150,7 @@ Result<chat::CacheMark> read_cache_mark(const JsonFields& object) {
 
 Result<chat::Media> read_media_url(const JsonFields& object, std::string_view key,
                                    chat::Media::Kind kind) {
-  const std::string& url = object.json()[key].as_string();
+  const std::string& url = object.take(key).as_string();
   if (url.starts_with(kDataScheme)) {
     return parse_data_url(object.path_of(key), url, kind);
   }
@@ -194,33 +189,6 @@ Failure refuse_file_id(const JsonFields& object, std::string_view key) {
                      "content itself, or upload it to a workspace");
 }
 
-chat::Part make_tool_result(std::string call_id, std::vector<chat::Part> output) {
-  chat::ToolResult result{.call_id = std::move(call_id)};
-  chat::CacheMark cache = chat::CacheMark::kNone;
-  for (chat::Part& part : output) {
-    if (const auto* text = part.as<chat::Text>()) {
-      result.text += result.text.empty() ? "" : "\n";
-      result.text += text->text;
-    } else if (auto* media = std::get_if<chat::Media>(&part.content)) {
-      result.media.push_back(std::move(*media));
-    }
-    cache = part.cache == chat::CacheMark::kNone ? cache : part.cache;
-  }
-  return {.content = std::move(result), .cache = cache};
-}
-
-bool ends_with_tool_result(const std::vector<chat::Message>& messages) {
-  return !messages.empty() && !messages.back().parts.empty() &&
-         messages.back().parts.back().as<chat::ToolResult>() != nullptr;
-}
-
-void append_tool_result(std::vector<chat::Message>& messages, chat::Part result) {
-  if (!ends_with_tool_result(messages)) {
-    messages.push_back({.role = chat::Role::kUser});
-  }
-  messages.back().parts.push_back(std::move(result));
-}
-
 Status read_sealed_turn(const JsonFields& holder, ParsedChat& parsed) {
   TRY(std::string sealed, holder.text("encrypted_content"));
   if (sealed.starts_with(chat::kSealedTurnPrefix)) {
@@ -238,35 +206,6 @@ void append_to_assistant(std::vector<chat::Message>& messages, std::vector<chat:
   for (chat::Part& part : parts) {
     messages.back().parts.push_back(std::move(part));
   }
-}
-
-Status check_tool_results(const std::vector<chat::Message>& messages, std::string_view field) {
-  constexpr std::string_view kUnanswered = "lacks a result right after this tool call";
-  // Some servers give all calls of a turn the same id.
-  std::multiset<std::string_view> awaited;
-  for (const chat::Message& message : messages) {
-    const bool is_assistant = message.role == chat::Role::kAssistant;
-    if (is_assistant && !awaited.empty()) {
-      return refuse_call(field, kUnanswered, *awaited.begin());
-    }
-    for (const chat::Part& part : message.parts) {
-      if (const auto* call = part.as<chat::ToolCall>()) {
-        awaited.insert(call->id);
-      } else if (const auto* result = part.as<chat::ToolResult>()) {
-        const auto answered = awaited.find(result->call_id);
-        if (answered == awaited.end()) {
-          return refuse_call(field, "has a result that answers no open tool call", result->call_id);
-        }
-        awaited.erase(answered);
-      } else if (!is_assistant && !awaited.empty()) {
-        return refuse_call(field, kUnanswered, *awaited.begin());
-      }
-    }
-  }
-  if (!awaited.empty()) {
-    return refuse_call(field, kUnanswered, *awaited.begin());
-  }
-  return {};
 }
 
 }  // namespace sandgate::api

@@ -8,7 +8,6 @@ namespace sandgate::api {
 namespace {
 
 constexpr std::size_t kMaxQuotedBytes = 64;
-constexpr std::size_t kMaxDroppedNames = 32;
 
 }  // namespace
 
@@ -54,7 +53,7 @@ Result<std::string> read_enum(const JsonFields& object, std::string_view key, Na
 
 Result<std::string> read_required_enum(const JsonFields& object, std::string_view key,
                                        Names values) {
-  const std::string& value = object.json()[key].as_string();
+  const std::string& value = object.take(key).as_string();
   if (is_one_of(value, values)) {
     return value;
   }
@@ -89,18 +88,6 @@ Result<std::vector<JsonFields>> as_parts(const JsonFields& object, std::string_v
   return object.objects(key);
 }
 
-void note_dropped(std::string_view name, std::vector<std::string>& dropped) {
-  if (dropped.size() < kMaxDroppedNames) {
-    dropped.emplace_back(utf8_head(name, kMaxQuotedBytes));
-  }
-}
-
-void note_unknown(const JsonFields& object, Names known, std::vector<std::string>& dropped) {
-  for (const JsonMember& member : object.json().members()) {
-    if (!member.value.is_null() && !is_one_of(member.key, known)) {
-      note_dropped(object.path_of(member.key), dropped);
-    }
-  }
-}
+const std::string& type_of(const JsonFields& object) { return object.take("type").as_string(); }
 
 }  // namespace sandgate::api

@@ -34,16 +34,24 @@ Result<std::vector<JsonFields>> read_nonempty_list(const JsonFields& object, std
 // For a field that may also be a string, when it is not.
 Result<std::vector<JsonFields>> as_parts(const JsonFields& object, std::string_view key);
 
+// The `type` of a part, an item or a tool. Empty unless it is a string.
+const std::string& type_of(const JsonFields& object);
+
+// dropped.cpp: the names of what has no effect.
+
 // The list ends up in a header, so its length and each name's are capped.
 void note_dropped(std::string_view name, std::vector<std::string>& dropped);
-// Adds the path of each member that is not `known` to `dropped`.
+// For a body without depth: names each member that is not `known`.
 void note_unknown(const JsonFields& object, Names known, std::vector<std::string>& dropped);
+// Names every member of the body, at any depth, that its parser did not read. So nothing vanishes
+// unnamed, whatever clients add. Of the same member in a list's entries, only the first is named.
+void note_unread(const Json& body, JsonReads reads, std::vector<std::string>& dropped);
 
 // options.cpp: the settings of a request.
 
-// Reads what all chat dialects have, refuses what would raise the provider's price, and notes as
-// dropped whatever else is not `known`.
-Status read_shared_options(const JsonFields& body, Names known, std::string_view workspace,
+// Reads what all chat dialects have, and refuses the options that cannot be translated, but for
+// those that the dialect reads as its `own`.
+Status read_shared_options(const JsonFields& body, Names own, std::string_view workspace,
                            ParsedChat& parsed);
 Result<std::string> read_model(const JsonFields& body);
 Result<std::optional<NanoCredits>> read_max_cost(const JsonFields& body);
@@ -57,17 +65,6 @@ Status read_thinking(const JsonFields& body, ParsedChat& parsed);
 Status read_reasoning(const JsonFields& body, ParsedChat& parsed);
 // `details` holds the schema: Chat Completions nests it in `format`, and Responses does not.
 Result<chat::OutputFormat> read_output_format(const JsonFields& format, const JsonFields& details);
-
-// tools.cpp: tools and the choice among them.
-
-// The function that the agent loop offers to the model.
-constexpr std::string_view kRunCode = "run_code";
-
-// For a Responses call or tool choice: the function that its `name` and `namespace` stand for.
-Result<std::string> read_function_name(const JsonFields& object);
-Status read_chat_tools(const JsonFields& body, chat::Request& request);
-Status read_responses_tools(const JsonFields& body, ParsedResponses& parsed);
-Status read_anthropic_tools(const JsonFields& body, chat::Request& request);
 
 // content.cpp: parts of messages.
 
@@ -92,14 +89,21 @@ Result<chat::Media> read_media_base64(const JsonFields& object, std::string_view
 // OpenAI's {filename, file_data or file_url}.
 Result<chat::Media> read_openai_file(const JsonFields& file);
 Failure refuse_file_id(const JsonFields& object, std::string_view key);
+// Takes the `encrypted_content` of an item or a message. One that Sandgate did not make is dropped.
+Status read_sealed_turn(const JsonFields& holder, ParsedChat& parsed);
+// Adds to the last message if that is the assistant's.
+void append_to_assistant(std::vector<chat::Message>& messages, std::vector<chat::Part> parts);
+
+// tool_results.cpp: the results of the client's tools, and their place in the conversation.
+
 // Sorts the parts of a tool's output into a result.
 chat::Part make_tool_result(std::string call_id, std::vector<chat::Part> output);
 bool ends_with_tool_result(const std::vector<chat::Message>& messages);
 // Results that follow each other share one user message.
 void append_tool_result(std::vector<chat::Message>& messages, chat::Part result);
-// Takes the `encrypted_content` of an item or a message. One that Sandgate did not make is dropped.
-Status read_sealed_turn(const JsonFields& holder, ParsedChat& parsed);
-// Adds to the last message if that is the assistant's.
-void append_to_assistant(std::vector<chat::Message>& messages, std::vector<chat::Part> parts);
+// Most providers want a call's one result right after it, and clients put messages in between or
+// report on a call again. This moves each result up to its call. One whose call is not among the
+// messages goes to the front, where it follows a stored response.
+void order_tool_results(std::vector<chat::Message>& messages);
 
 }  // namespace sandgate::api

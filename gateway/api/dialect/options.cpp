@@ -24,18 +24,16 @@ constexpr std::string_view kProviderState =
 struct RefusedOption {
   std::string_view key;
   std::string_view problem;
-  std::array<std::string_view, 3> harmless_values{};  // They ask for the standard behaviour.
+  std::string_view harmless_value{};  // It asks for the standard behaviour.
 };
 
 constexpr auto kRefusedOptions = std::to_array<RefusedOption>({
-    {"service_tier", kChangesPrice, {"auto", "default", "standard_only"}},
-    {"speed", kChangesPrice, {"standard"}},
-    {"inference_geo", kChangesPrice, {"global"}},
-    {"modalities", kChangesPrice, {"text"}},
+    {"speed", kChangesPrice, "standard"},
+    {"inference_geo", kChangesPrice, "global"},
+    {"modalities", kChangesPrice, "text"},
     {"audio", kChangesPrice},
     {"prediction", kChangesPrice},
     {"best_of", kChangesPrice},
-    {"web_search_options", kChangesPrice},
     {"mcp_servers", kChangesPrice},
     {"compaction", kChangesPrice},
     {"plugins", kChangesPrice},
@@ -52,18 +50,8 @@ constexpr auto kRefusedOptions = std::to_array<RefusedOption>({
     {"resumption", kProviderState},
 });
 
-const RefusedOption* find_refused(std::string_view key) {
-  for (const RefusedOption& option : kRefusedOptions) {
-    if (option.key == key) {
-      return &option;
-    }
-  }
-  return nullptr;
-}
-
 bool is_harmless_word(const RefusedOption& option, const Json& value) {
-  const auto& [first, second, third] = option.harmless_values;
-  return !value.as_string().empty() && is_one_of(value.as_string(), {first, second, third});
+  return !option.harmless_value.empty() && value.as_string() == option.harmless_value;
 }
 
 bool is_harmless(const RefusedOption& option, const Json& value) {
@@ -78,17 +66,10 @@ bool is_harmless(const RefusedOption& option, const Json& value) {
   return true;
 }
 
-Status screen_options(const JsonFields& body, Names known, std::vector<std::string>& dropped) {
-  const Names shared = {"model", "stream", "workspace", "max_cost", "fallbacks", "cache_control"};
-  for (const JsonMember& member : body.json().members()) {
-    if (is_one_of(member.key, shared) || is_one_of(member.key, known) || member.value.is_null()) {
-      continue;
-    }
-    const RefusedOption* option = find_refused(member.key);
-    if (option == nullptr) {
-      note_dropped(member.key, dropped);
-    } else if (!is_harmless(*option, member.value)) {
-      return unsupported(body, member.key, option->problem);
+Status screen_options(const JsonFields& body, Names own) {
+  for (const RefusedOption& option : kRefusedOptions) {
+    if (!is_one_of(option.key, own) && !is_harmless(option, body.take(option.key))) {
+      return unsupported(body, option.key, option.problem);
     }
   }
   return {};
@@ -105,6 +86,17 @@ Result<std::vector<std::string>> read_fallbacks(const JsonFields& body) {
     }
   }
   return fallbacks;
+}
+
+Result<std::string> read_service_tier(const JsonFields& body) {
+  TRY(std::string tier, body.text("service_tier"));
+  if (is_one_of(tier, {"", "auto", "default", "standard_only"})) {
+    return std::string();
+  }
+  if (!parse_service_tier(tier)) {
+    return unsupported(body, "service_tier", "names a tier that has no price here");
+  }
+  return tier;
 }
 
 // OpenAI's two fields and Anthropic's one. None reaches a provider.
@@ -124,15 +116,16 @@ Result<std::string> read_model(const JsonFields& body) {
   return model;
 }
 
-Status read_shared_options(const JsonFields& body, Names known, std::string_view workspace,
+Status read_shared_options(const JsonFields& body, Names own, std::string_view workspace,
                            ParsedChat& parsed) {
   chat::Request& request = parsed.request;
-  TRY_OK(screen_options(body, known, parsed.dropped));
+  TRY_OK(screen_options(body, own));
   TRY(request.model, read_model(body));
   TRY(request.stream, read_flag(body, "stream"));
   TRY(request.max_cost, read_max_cost(body));
   TRY(request.fallbacks, read_fallbacks(body));
   TRY(request.cache_whole_prompt, read_cache_mark(body));
+  TRY(request.service_tier, read_service_tier(body));
   request.end_user = end_user_of(body.json());
   if (body.json().has("workspace")) {
     TRY(request.workspace, read_name(body, "workspace"));
@@ -146,7 +139,7 @@ Result<std::optional<NanoCredits>> read_max_cost(const JsonFields& body) {
   if (!body.json().has("max_cost")) {
     return std::nullopt;
   }
-  TRY(const NanoCredits amount, credits::credits_from_json(body.json()["max_cost"], "max_cost"));
+  TRY(const NanoCredits amount, credits::credits_from_json(body.take("max_cost"), "max_cost"));
   return amount;
 }
 
@@ -165,7 +158,7 @@ Result<std::string> read_effort(const JsonFields& object, std::string_view key) 
 Result<std::vector<std::string>> read_stop(const JsonFields& body, std::string_view key) {
   std::vector<std::string> stop;
   if (body.json()[key].is_string()) {
-    stop.push_back(body.json()[key].as_string());
+    stop.push_back(body.take(key).as_string());
   } else {
     TRY(stop, body.texts(key));
   }
@@ -182,14 +175,15 @@ Status read_thinking(const JsonFields& body, ParsedChat& parsed) {
   }
   chat::ReasoningOptions& reasoning = parsed.request.reasoning;
   TRY(const JsonFields thinking, body.object("thinking"));
-  note_unknown(thinking, {"type", "budget_tokens", "display"}, parsed.dropped);
   TRY(const std::string type,
-      read_required_enum(thinking, "type", {"enabled", "adaptive", "disabled"}));
-  if (type == "disabled") {
+      read_required_enum(thinking, "type", {"enabled", "adaptive", "disabled", "between_tools"}));
+  // The latter is the least thinking that some Claude models can do.
+  if (type == "disabled" || type == "between_tools") {
     reasoning = {.effort = reasoning.effort, .thinking = chat::ReasoningOptions::Switch::kOff};
     return {};
   }
-  TRY(const std::string display, read_enum(thinking, "display", {"summarized", "omitted"}));
+  TRY(const std::string display,
+      read_enum(thinking, "display", {"summarized", "omitted", "updates", "titles"}));
   TRY(reasoning.budget_tokens, thinking.integer("budget_tokens", 1, kMaxTokenCount));
   reasoning.adaptive = !reasoning.budget_tokens.has_value();
   reasoning.want_text = display != "omitted";
@@ -202,8 +196,6 @@ Status read_reasoning(const JsonFields& body, ParsedChat& parsed) {
   }
   chat::ReasoningOptions& options = parsed.request.reasoning;
   TRY(const JsonFields reasoning, body.object("reasoning"));
-  note_unknown(reasoning, {"effort", "summary", "mode", "max_tokens", "enabled", "exclude"},
-               parsed.dropped);
   TRY(const std::string mode, reasoning.text("mode", "standard"));
   if (mode != "standard") {
     return unsupported(reasoning, "mode", kChangesPrice);
@@ -234,7 +226,7 @@ Result<chat::OutputFormat> read_output_format(const JsonFields& format, const Js
   TRY(const JsonFields schema, read_required_object(details, "schema"));
   TRY(output.name, details.text("name", "response"));
   TRY(output.strict, details.flag("strict"));
-  output.schema = schema.json();
+  output.schema = schema.take_all();
   return output;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "gateway/api/dialect/fields.h"
 #include "gateway/api/dialect/routes.h"
 #include "gateway/http/budget.h"
 
@@ -33,7 +34,7 @@ class ReplyListener : public pipeline::Listener {
     if (const auto* started = event.as<pipeline::Started>()) {
       start(*started);
     } else if (event.as<pipeline::KeepAlive>() == nullptr) {
-      reply_.add(event);
+      pass_on(event);
     } else if (stream_) {
       open_stream();
       exchange_.write_keep_alive();
@@ -43,6 +44,15 @@ class ReplyListener : public pipeline::Listener {
   bool should_stop() override { return exchange_.client_left(); }
 
  private:
+  void pass_on(const pipeline::Event& event) {
+    const auto* delta = event.as<chat::Delta>();
+    if (const auto* lost = delta == nullptr ? nullptr : delta->as<chat::DroppedDelta>()) {
+      reply_.add_dropped(lost->what);
+    } else {
+      reply_.add(event);
+    }
+  }
+
   void start(const pipeline::Started& started) {
     for (const std::string& name : started.dropped_parameters) {
       if (std::find(dropped_.begin(), dropped_.end(), name) == dropped_.end()) {
@@ -118,9 +128,14 @@ void Reply::add_late_header(std::string_view name, const std::string& value) {
   late_headers_.set(name, value);
 }
 
+void Reply::add_dropped(std::string_view what) { note_dropped(what, dropped_); }
+
 Json Reply::extension(const pipeline::Outcome& outcome) const {
   Json json = pipeline::extension_json(outcome);
   json.set("workspace", text_or_null(outcome.workspace));
+  if (!dropped_.empty()) {
+    json.set("dropped", Json::strings(dropped_));
+  }
   if (!late_headers_.is_null()) {
     json.set("headers", late_headers_);
   }
@@ -157,6 +172,12 @@ void set_dropped_header(http::Exchange& exchange, const std::vector<std::string>
 }
 
 Json cost_json(NanoCredits cost) { return Json::decimal(format_credits(cost)); }
+
+Json service_tier_json(const TokenUsage& usage) {
+  return usage.service_tier == ServiceTier::kStandard
+             ? "default"
+             : kServiceTierNames.at(static_cast<std::size_t>(usage.service_tier));
+}
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 

@@ -27,6 +27,8 @@ class Reply {
 
   // For a header that came too late to be sent. It goes into the `sandgate` member instead.
   void add_late_header(std::string_view name, const std::string& value);
+  // Names something of the model's answer that the reply lacks, in the `sandgate` member.
+  void add_dropped(std::string_view what);
 
  protected:
   // The `sandgate` member.
@@ -34,6 +36,7 @@ class Reply {
 
  private:
   Json late_headers_;
+  std::vector<std::string> dropped_;
 };
 
 std::unique_ptr<Reply> make_chat_reply(http::Exchange& exchange, const ParsedChat& parsed);
@@ -60,6 +63,8 @@ Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedCh
 
 void set_dropped_header(http::Exchange& exchange, const std::vector<std::string>& dropped);
 Json cost_json(NanoCredits cost);
+// OpenAI's `service_tier`: the one that served the call.
+Json service_tier_json(const TokenUsage& usage);
 Json text_or_null(const std::string& text);
 // A `sandgate` member that tells of an execution's start, output or end; null for other events.
 Json progress_json(const pipeline::Event& event);

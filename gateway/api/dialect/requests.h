@@ -2,6 +2,7 @@
 // kInvalid and names the field.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -11,27 +12,37 @@
 
 namespace sandgate::api {
 
+// Every model is offered plain functions. This is what one of them is to an OpenAI client.
+struct ClientTool {
+  enum class Form : std::uint8_t {
+    kFunction,
+    kCustom,  // It takes free text, which the function has as its one argument.
+    kShell,
+    kLocalShell,
+    kApplyPatch,
+    kToolSearch,
+  };
+  std::string name;
+  std::string space;  // Its namespace; may be empty.
+  Form form = Form::kFunction;
+  Json definition;  // As the client wrote it, if a tool search can find it.
+};
+using ClientTools = std::map<std::string, ClientTool>;  // By the name of the function.
+
 struct ParsedChat {
   chat::Request request;
   std::vector<std::string> dropped;  // Fields that were accepted but have no effect.
-  bool usage_chunk = false;          // Chat Completions: stream_options.include_usage.
+  ClientTools client_tools;
+  bool usage_chunk = false;     // Chat Completions: stream_options.include_usage.
+  bool search_sources = false;  // Responses: `include` asks for a search's addresses.
+  bool search_results = false;  // Likewise for their titles and snippets.
 };
-
-// Providers are offered only plain functions. This is what one of them is to a Responses client.
-struct ClientTool {
-  std::string name;
-  std::string space;       // Its namespace; may be empty.
-  bool is_custom = false;  // It takes free text, which the function has as its one argument.
-};
-using ClientTools = std::map<std::string, ClientTool>;  // By the name of the function.
-constexpr std::string_view kCustomInput = "input";
 
 // The request's messages are still to be assembled: instructions, earlier turns, then `input`.
 struct ParsedResponses : ParsedChat {
   std::string instructions;
   std::vector<chat::Message> input;
   std::string previous_response_id;
-  ClientTools client_tools;
 };
 
 struct ParsedEmbeddings {
@@ -59,9 +70,11 @@ std::string response_id_of_item(std::string_view item_id);
 // Each tool call must be answered once, before the conversation goes on.
 Status check_tool_results(const std::vector<chat::Message>& messages, std::string_view field);
 
-// Messages clients need a signature on every thinking block. This one stands on reasoning that
-// Anthropic did not sign, and is never passed on.
+// Messages clients need a signature on every thinking block, search result and citation. This one
+// stands on those that Anthropic did not sign, and is never passed on.
 constexpr std::string_view kUnsignedThinking = "sandgate-unsigned-v1";
+// Begins the id of a `server_tool_use` block that shows the work of another vendor's tool.
+constexpr std::string_view kForeignServerToolPrefix = "srvtoolu_sandgate_";
 // A Messages tool call's `input` must be an object. This member holds arguments that are none.
 constexpr std::string_view kBrokenArguments = "INVALID_JSON";
 

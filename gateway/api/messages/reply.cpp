@@ -1,8 +1,12 @@
 // The reply of POST /v1/messages.
 #include "gateway/api/dialect/reply.h"
 
+#include <utility>
+
 #include "common/crypto.h"
 #include "gateway/api/dialect/block_sequence.h"
+#include "gateway/api/messages/hosted_blocks.h"
+#include "gateway/api/messages/output.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::api {
@@ -19,13 +23,15 @@ Json usage_json(const TokenUsage& usage) {
                                        {"ephemeral_1h_input_tokens", usage.cache_write_1h}})},
       {"output_tokens", usage.output},
       {"output_tokens_details", Json::object({{"thinking_tokens", usage.reasoning}})},
+      {"server_tool_use", Json::object({{"web_search_requests", usage.web_searches},
+                                        {"web_fetch_requests", usage.web_fetches}})},
   });
 }
 
 const char* stop_reason(const chat::Finish& finish, bool has_refusal) {
   switch (finish.reason) {
     case chat::FinishReason::kLength:
-      return "max_tokens";
+      return finish.is_paused ? "pause_turn" : "max_tokens";
     case chat::FinishReason::kToolCalls:
       return "tool_use";
     case chat::FinishReason::kContentFilter:
@@ -114,12 +120,15 @@ class MessagesReply : public Reply, private BlockWriter {
       Json message = envelope(started.route.model);
       add_container(message, started.workspace);
       message.set("usage", Json::object({{"input_tokens", 0}, {"output_tokens", 0}}));
-      write("message_start", Json::object({{"message", std::move(message)}}));
+      output_.write("message_start", Json::object({{"message", std::move(message)}}));
     }
   }
 
   void add(const pipeline::Event& event) override {
     if (const auto* delta = event.as<chat::Delta>()) {
+      // An empty text marks where a passage begins that Claude will cite.
+      const auto* text = delta->as<chat::TextDelta>();
+      ends_passage_ = ends_passage_ || (text != nullptr && text->text.empty());
       if (shows_thinking_ || delta->as<chat::ReasoningDelta>() == nullptr) {
         blocks_.add(*delta);
       }
@@ -127,11 +136,9 @@ class MessagesReply : public Reply, private BlockWriter {
       blocks_.flush();
       add_execution_call(*call);
     } else if (const auto* execution = event.as<pipeline::ExecutionFinished>()) {
-      Json result = execution_result_json(*execution);
-      write_start(result);
-      end_block(std::move(result));
+      output_.add_block(execution_result_json(*execution));
     } else if (stream_) {
-      write("ping", Json::object({{"sandgate", progress_json(event)}}));
+      output_.write("ping", Json::object({{"sandgate", progress_json(event)}}));
     }
   }
 
@@ -141,12 +148,12 @@ class MessagesReply : public Reply, private BlockWriter {
       Json last = Json::object({{"delta", Json::object()}});
       add_stop(last.slot("delta"), outcome);
       add_totals(last, outcome);
-      write("message_delta", std::move(last));
-      write("message_stop", Json::object());
+      output_.write("message_delta", std::move(last));
+      output_.write("message_stop", Json::object());
       return;
     }
     Json message = envelope(outcome.route.model);
-    message.set("content", std::move(content_));
+    message.set("content", output_.take_content());
     add_stop(message, outcome);
     add_totals(message, outcome);
     exchange_.send_json(message);
@@ -161,34 +168,64 @@ class MessagesReply : public Reply, private BlockWriter {
  private:
   void open_block(const Block& block) override {
     has_refusal_ = has_refusal_ || block.kind == Kind::kRefusal;
-    write_start(block_json(block, false));
+    ends_passage_ = false;
+    output_.write_start(block_json(block, false));
   }
 
   void extend_block(const Block& block, const std::string& text,
                     const Json& /*logprobs*/) override {
-    write_delta(delta_json(block.kind, text));
+    if (std::exchange(ends_passage_, false) && stream_ && block.kind == Kind::kText) {
+      output_.end_block({});
+      output_.write_start(block_json({}, false));
+    }
+    output_.write_delta(delta_json(block.kind, text));
+  }
+
+  // A stream cannot take back text, so its block may begin before the passage that is cited.
+  void cite_block(const Block& block) override {
+    Json citation = block_citation_json(block.citations.back());
+    if (citation.is_null()) {
+      leave_out("citations");
+      return;
+    }
+    output_.write_delta(
+        Json::object({{"type", "citations_delta"}, {"citation", std::move(citation)}}));
+    ends_passage_ = true;
   }
 
   void close_block(const Block& block) override {
     if (block.kind == Kind::kReasoning && !block.anthropic_state.has("redacted")) {
-      write_delta(Json::object({{"type", "signature_delta"}, {"signature", signature_of(block)}}));
+      output_.write_delta(
+          Json::object({{"type", "signature_delta"}, {"signature", signature_of(block)}}));
     }
-    end_block(stream_ ? Json() : block_json(block, true));
+    if (stream_ || block.citations.empty()) {
+      output_.end_block(stream_ ? Json() : block_json(block, true));
+      return;
+    }
+    for (Json& passage : cited_text_blocks(block.text, block.citations)) {
+      output_.add_block(std::move(passage));
+    }
   }
+
+  void add_hosted(const chat::Part& part) override {
+    if (Json block = hosted_block_json(part); block.is_null()) {
+      leave_out("image_generation");
+    } else {
+      output_.add_block(std::move(block));
+    }
+  }
+
+  void leave_out(std::string_view what) override { add_dropped(what); }
 
   void add_execution_call(const pipeline::ExecutionStarted& call) {
     Json input = Json::object({{"code", call.code}, {"language", call.language}});
     if (!call.packages.empty()) {
       input.set("packages", Json::strings(call.packages));
     }
-    Json block = Json::object({{"type", "server_tool_use"},
-                               {"id", call.id},
-                               {"name", "code_execution"},
-                               {"input", Json::object()}});
-    write_start(block);
-    write_delta(delta_json(Kind::kToolCall, input.dump()));
-    block.set("input", std::move(input));
-    end_block(std::move(block));
+    output_.add_block(Json::object({{"type", "server_tool_use"},
+                                    {"id", call.id},
+                                    {"name", "code_execution"},
+                                    {"input", std::move(input)}}));
   }
 
   void add_stop(Json& body, const pipeline::Outcome& outcome) const {
@@ -221,35 +258,14 @@ class MessagesReply : public Reply, private BlockWriter {
                          {"stop_sequence", nullptr}});
   }
 
-  void write_start(const Json& block) {
-    write("content_block_start",
-          Json::object({{"index", content_.size()}, {"content_block", block}}));
-  }
-
-  void write_delta(Json delta) {
-    write("content_block_delta",
-          Json::object({{"index", content_.size()}, {"delta", std::move(delta)}}));
-  }
-
-  void end_block(Json block) {
-    write("content_block_stop", Json::object({{"index", content_.size()}}));
-    content_.push(std::move(block));
-  }
-
-  void write(const char* type, Json event) {
-    if (stream_) {
-      event.set("type", type);
-      exchange_.write_event(type, event);
-    }
-  }
-
   http::Exchange& exchange_;
   Millis workspace_lifetime_;
   bool stream_;
   bool shows_thinking_;
   bool has_refusal_ = false;
   std::string id_ = new_id("msg");
-  Json content_ = Json::array();  // The blocks that have ended. A stream needs only their count.
+  bool ends_passage_ = false;  // Further text needs a block of its own.
+  MessagesOutput output_{exchange_, stream_};
   BlockSequence blocks_{*this};
 };
 

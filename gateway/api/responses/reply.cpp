@@ -7,11 +7,16 @@
 
 #include "common/text.h"
 #include "gateway/api/dialect/block_sequence.h"
+#include "gateway/api/dialect/citations.h"
+#include "gateway/api/responses/client_calls.h"
+#include "gateway/api/responses/hosted_items.h"
+#include "gateway/api/responses/output.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::api {
 namespace {
 
+using Form = ClientTool::Form;
 using Kind = Block::Kind;
 
 // How a stream names the events of one kind of block, and where these hold its whole text.
@@ -37,7 +42,7 @@ BlockNames names_of(Kind kind) {
   return {"msg", "output_text", "text", "content_part", "content_index"};
 }
 
-Json part_json(const Block& block, const Json& logprobs) {
+Json part_json(const Block& block, const Json& logprobs, const Json& annotations) {
   if (block.kind == Kind::kReasoning) {
     return Json::object({{"type", "summary_text"}, {"text", block.text}});
   }
@@ -46,32 +51,8 @@ Json part_json(const Block& block, const Json& logprobs) {
   }
   return Json::object({{"type", "output_text"},
                        {"text", block.text},
-                       {"annotations", Json::array()},
+                       {"annotations", annotations},
                        {"logprobs", logprobs}});
-}
-
-// A model that ignored the argument's schema has its text passed on as it is.
-std::string custom_input(const std::string& arguments) {
-  const Json parsed = Json::parse(arguments).value_or(Json());
-  return parsed[kCustomInput].is_string() ? parsed[kCustomInput].as_string() : arguments;
-}
-
-Json call_json(const Block& block, const ClientTool& tool, const std::string& id,
-               const char* status) {
-  Json item = Json::object({{"id", id},
-                            {"type", tool.is_custom ? "custom_tool_call" : "function_call"},
-                            {"status", status},
-                            {"call_id", block.call_id},
-                            {"name", tool.name}});
-  if (!tool.space.empty()) {
-    item.set("namespace", tool.space);
-  }
-  if (tool.is_custom) {
-    item.set("input", custom_input(block.text));
-  } else {
-    item.set("arguments", block.text);
-  }
-  return item;
 }
 
 const char* status_of(const Block& block) { return block.is_cut_off ? "incomplete" : "completed"; }
@@ -115,6 +96,25 @@ Json usage_json(const pipeline::Outcome& outcome) {
   });
 }
 
+void add_tool_usage(Json& response, const TokenUsage& usage) {
+  const std::int64_t image_input = usage.image_tool_text_input + usage.image_tool_image_input;
+  if (usage.web_searches == 0 && image_input + usage.image_tool_output == 0) {
+    return;
+  }
+  Json& tools = response.slot("tool_usage");
+  tools.set("web_search", Json::object({{"num_requests", usage.web_searches}}));
+  tools.set(
+      "image_gen",
+      Json::object(
+          {{"input_tokens", image_input},
+           {"input_tokens_details", Json::object({{"text_tokens", usage.image_tool_text_input},
+                                                  {"image_tokens", usage.image_tool_image_input}})},
+           {"output_tokens", usage.image_tool_output},
+           {"output_tokens_details",
+            Json::object({{"text_tokens", 0}, {"image_tokens", usage.image_tool_output}})},
+           {"total_tokens", image_input + usage.image_tool_output}}));
+}
+
 // Empty for a whole answer.
 std::string_view incomplete_reason(chat::FinishReason reason) {
   if (reason == chat::FinishReason::kLength) {
@@ -129,7 +129,8 @@ class ResponsesReply : public Reply, private BlockWriter {
       : exchange_(exchange),
         options_(std::move(options)),
         stream_(parsed.request.stream),
-        model_(parsed.request.model) {}
+        model_(parsed.request.model),
+        hosted_(output_, options_.client_tools, parsed) {}
 
   void begin(const pipeline::Started& started) override {
     model_ = started.route.model;
@@ -151,14 +152,15 @@ class ResponsesReply : public Reply, private BlockWriter {
       close_execution(*execution);
     } else {
       // The SDKs refuse events that they do not know, so output rides on one that they do.
-      write_about_item("code_interpreter_call", "interpreting",
-                       Json::object({{"sandgate", progress_json(event)}}));
+      output_.write_about_item("code_interpreter_call", "interpreting",
+                               Json::object({{"sandgate", progress_json(event)}}));
     }
   }
 
   void finish(const pipeline::Outcome& outcome) override {
     const std::string_view reason = incomplete_reason(outcome.choices.front().finish.reason);
     blocks_.flush(!reason.empty());
+    hosted_.flush();
     if (!outcome.sealed_turn.empty()) {
       add_sealed_turn(outcome.sealed_turn);
     }
@@ -172,52 +174,53 @@ class ResponsesReply : public Reply, private BlockWriter {
       response.set("store", false);
     }
     if (stream_) {
-      write(reason.empty() ? "response.completed" : "response.incomplete",
-            Json::object({{"response", std::move(response)}}));
+      output_.write(reason.empty() ? "response.completed" : "response.incomplete",
+                    Json::object({{"response", std::move(response)}}));
     } else {
       exchange_.send_json(response);
     }
   }
 
   void fail(const pipeline::Outcome& outcome) override {
-    if (sequence_number_ == 0) {
+    if (!output_.has_written()) {
       announce();
     }
     has_failed_ = true;
     blocks_.flush(true);
+    hosted_.flush();
     const Error& error = outcome.status.error();
     // The event's type has these fields flat, but the SDKs raise only for a nested `error`.
     Json event = http::openai_error(error);
     for (const char* key : {"code", "message", "param"}) {
       event.set(key, Json(event["error"][key]));
     }
-    write("error", std::move(event));
+    output_.write("error", std::move(event));
     Json response = whole_response(outcome, "failed");
     const char* code = error.code == Code::kRateLimited ? "rate_limit_exceeded" : "server_error";
     response.set("error", Json::object({{"code", code}, {"message", error.message}}));
     response.set("store", false);
-    write("response.failed", Json::object({{"response", std::move(response)}}));
+    output_.write("response.failed", Json::object({{"response", std::move(response)}}));
   }
 
  private:
   void announce() {
     if (stream_) {
       const Json response = envelope(model_, "in_progress");
-      write("response.created", Json::object({{"response", response}}));
-      write("response.in_progress", Json::object({{"response", response}}));
+      output_.write("response.created", Json::object({{"response", response}}));
+      output_.write("response.in_progress", Json::object({{"response", response}}));
     }
   }
 
   // Clients expect the answer to be the last item, but a stream has sent that by now.
   void add_sealed_turn(const std::string& sealed) {
     const Block reasoning{.kind = Kind::kReasoning};
-    name_next_item(names_of(reasoning.kind).id_prefix);
-    Json item = item_json(reasoning, item_id_, "completed", Json::array());
-    write_item("added", item);
+    output_.name_next_item(names_of(reasoning.kind).id_prefix);
+    Json item = item_json(reasoning, output_.item_id(), "completed", Json::array());
+    output_.write_item("added", item);
     item.set("encrypted_content", sealed);
-    end_item(std::move(item));
+    output_.end_item(std::move(item));
     if (!stream_) {
-      Json::Array& items = output_.edit_items();
+      Json::Array& items = output_.items().edit_items();
       std::rotate(items.begin(), items.end() - 1, items.end());
     }
   }
@@ -229,10 +232,11 @@ class ResponsesReply : public Reply, private BlockWriter {
     }
     const BlockNames names = names_of(block.kind);
     logprobs_ = Json::array();
-    name_next_item(names.id_prefix);
-    write_item("added", item_json(block, item_id_, "in_progress", Json::array()));
-    write_about_item(names.part_event, "added",
-                     block_event(block, "part", part_json(block, logprobs_)));
+    annotations_ = Json::array();
+    output_.name_next_item(names.id_prefix);
+    output_.write_item("added", item_json(block, output_.item_id(), "in_progress", Json::array()));
+    output_.write_about_item(names.part_event, "added",
+                             block_event(block, "part", part_json(block, logprobs_, annotations_)));
   }
 
   void extend_block(const Block& block, const std::string& text, const Json& logprobs) override {
@@ -240,14 +244,14 @@ class ResponsesReply : public Reply, private BlockWriter {
       logprobs_.push(entry);
     }
     // A custom tool's input can be taken out of its JSON only once that is whole.
-    if (!stream_ || (block.kind == Kind::kToolCall && called_.is_custom)) {
+    if (!stream_ || (block.kind == Kind::kToolCall && called_.form != Form::kFunction)) {
       return;
     }
     Json event = block_event(block, "delta", text);
     if (block.kind == Kind::kText) {
       event.set("logprobs", logprobs.items());
     }
-    write_about_item(names_of(block.kind).text_event, "delta", std::move(event));
+    output_.write_about_item(names_of(block.kind).text_event, "delta", std::move(event));
   }
 
   void close_block(const Block& block) override {
@@ -260,35 +264,72 @@ class ResponsesReply : public Reply, private BlockWriter {
     if (block.kind == Kind::kText) {
       done.set("logprobs", logprobs_);
     }
-    write_about_item(names.text_event, "done", std::move(done));
-    const Json part = part_json(block, logprobs_);
-    write_about_item(names.part_event, "done", block_event(block, "part", part));
-    end_item(item_json(block, item_id_, status_of(block), Json::array({part})));
+    output_.write_about_item(names.text_event, "done", std::move(done));
+    const Json part = part_json(block, logprobs_, annotations_);
+    output_.write_about_item(names.part_event, "done", block_event(block, "part", part));
+    output_.end_item(item_json(block, output_.item_id(), status_of(block), Json::array({part})));
+  }
+
+  void cite_block(const Block& block) override {
+    const chat::Citation& citation = block.citations.back();
+    if (citation.url.empty()) {
+      leave_out("citations");
+      return;
+    }
+    Json annotation = url_citation_json(citation, block.text);
+    annotation.set("type", "url_citation");
+    Json event = block_event(block, "annotation", annotation);
+    event.set("annotation_index", annotations_.size());
+    output_.write_about_item("output_text.annotation", "added", std::move(event));
+    annotations_.push(std::move(annotation));
+  }
+
+  void add_hosted(const chat::Part& part) override { hosted_.add(part); }
+
+  void leave_out(std::string_view what) override { add_dropped(what); }
+
+  // The other forms have no events for their arguments, so their items wait until those are whole.
+  [[nodiscard]] bool call_opens_at_once() const {
+    return called_.form == Form::kFunction || called_.form == Form::kCustom;
+  }
+
+  Json call_json(const Block& block, const char* status) {
+    CallItem call = call_item({.id = block.call_id, .arguments = block.text}, called_);
+    output_.name_next_item(call.id_prefix);
+    call.item.set("id", output_.item_id());
+    call.item.set("status", status);
+    return std::move(call.item);
   }
 
   void open_call(const Block& block) {
     const auto known = options_.client_tools.find(block.call_name);
     called_ = known == options_.client_tools.end() ? ClientTool{block.call_name} : known->second;
-    name_next_item(called_.is_custom ? "ctc" : names_of(block.kind).id_prefix);
-    write_item("added", call_json(block, called_, item_id_, "in_progress"));
+    if (call_opens_at_once()) {
+      output_.write_item("added", call_json(block, "in_progress"));
+    }
   }
 
   void close_call(const Block& block) {
-    Json item = call_json(block, called_, item_id_, status_of(block));
+    Json item = call_json(block, status_of(block));
     if (has_failed_) {
       // Codex runs a call as soon as it is told that the call is done, whatever its status.
-      output_.push(std::move(item));
+      output_.items().push(std::move(item));
       return;
     }
-    if (called_.is_custom) {
-      write_about_item("custom_tool_call_input", "delta", Json::object({{"delta", item["input"]}}));
-      write_about_item("custom_tool_call_input", "done", Json::object({{"input", item["input"]}}));
+    if (!call_opens_at_once()) {
+      output_.write_item("added", call_json(block, "in_progress"));
+    } else if (called_.form == Form::kCustom) {
+      output_.write_about_item("custom_tool_call_input", "delta",
+                               Json::object({{"delta", item["input"]}}));
+      output_.write_about_item("custom_tool_call_input", "done",
+                               Json::object({{"input", item["input"]}}));
     } else {
       const BlockNames names = names_of(block.kind);
-      write_about_item(names.text_event, "done",
-                       Json::object({{names.text_key, block.text}, {"name", called_.name}}));
+      output_.write_about_item(
+          names.text_event, "done",
+          Json::object({{names.text_key, block.text}, {"name", called_.name}}));
     }
-    end_item(std::move(item));
+    output_.end_item(std::move(item));
   }
 
   static Json block_event(const Block& block, std::string_view key, Json value) {
@@ -301,7 +342,7 @@ class ResponsesReply : public Reply, private BlockWriter {
 
   [[nodiscard]] Json execution_item(const char* status, const std::string& code,
                                     Json outputs) const {
-    return Json::object({{"id", item_id_},
+    return Json::object({{"id", output_.item_id()},
                          {"type", "code_interpreter_call"},
                          {"status", status},
                          {"container_id", workspace_},
@@ -310,19 +351,21 @@ class ResponsesReply : public Reply, private BlockWriter {
   }
 
   void open_execution(const pipeline::ExecutionStarted& call) {
-    name_next_item("ci");
-    write_item("added", execution_item("in_progress", "", Json::array()));
-    write_about_item("code_interpreter_call", "in_progress", Json::object());
-    write_about_item("code_interpreter_call_code", "delta", Json::object({{"delta", call.code}}));
-    write_about_item("code_interpreter_call_code", "done", Json::object({{"code", call.code}}));
-    write_about_item("code_interpreter_call", "interpreting", Json::object());
+    output_.name_next_item("ci");
+    output_.write_item("added", execution_item("in_progress", "", Json::array()));
+    output_.write_about_item("code_interpreter_call", "in_progress");
+    output_.write_about_item("code_interpreter_call_code", "delta",
+                             Json::object({{"delta", call.code}}));
+    output_.write_about_item("code_interpreter_call_code", "done",
+                             Json::object({{"code", call.code}}));
+    output_.write_about_item("code_interpreter_call", "interpreting");
   }
 
   void close_execution(const pipeline::ExecutionFinished& execution) {
     const std::string files_url =
         fmt::format("{}/v1/workspaces/{}/files/", options_.public_url, percent_encode(workspace_));
-    write_about_item("code_interpreter_call", "completed", Json::object());
-    end_item(execution_item(
+    output_.write_about_item("code_interpreter_call", "completed");
+    output_.end_item(execution_item(
         execution.result.status == execution::ExecutionStatus::kOk ? "completed" : "failed",
         execution.call.code, execution_outputs(execution.result, files_url)));
   }
@@ -345,42 +388,12 @@ class ResponsesReply : public Reply, private BlockWriter {
 
   Json whole_response(const pipeline::Outcome& outcome, const char* status) {
     Json response = envelope(outcome.route.model.empty() ? model_ : outcome.route.model, status);
-    response.set("output", std::move(output_));
+    response.set("output", std::move(output_.items()));
     response.set("usage", usage_json(outcome));
+    response.set("service_tier", service_tier_json(outcome.usage));
+    add_tool_usage(response, outcome.usage);
     response.set("sandgate", extension(outcome));
     return response;
-  }
-
-  void name_next_item(std::string_view prefix) {
-    const std::string_view response_id = options_.id;
-    item_id_ =
-        fmt::format("{}{}_{}", prefix, response_id.substr(response_id.find('_')), output_.size());
-  }
-
-  void end_item(Json item) {
-    write_item("done", item);
-    output_.push(std::move(item));
-  }
-
-  void write_item(std::string_view step, const Json& item) {
-    if (stream_) {
-      write(fmt::format("response.output_item.{}", step),
-            Json::object({{"output_index", output_.size()}, {"item", item}}));
-    }
-  }
-
-  void write_about_item(std::string_view subject, std::string_view step, Json event) {
-    if (stream_) {
-      event.set("item_id", item_id_);
-      event.set("output_index", output_.size());
-      write(fmt::format("response.{}.{}", subject, step), std::move(event));
-    }
-  }
-
-  void write(std::string_view type, Json event) {
-    event.set("type", type);
-    event.set("sequence_number", sequence_number_++);
-    exchange_.write_event(type, event);
   }
 
   http::Exchange& exchange_;
@@ -390,11 +403,11 @@ class ResponsesReply : public Reply, private BlockWriter {
   std::string model_;
   std::string workspace_;
   std::int64_t created_ = system_clock().now() / kSecond;
-  std::int64_t sequence_number_ = 0;
-  Json output_ = Json::array();  // The items that have ended.
-  std::string item_id_;          // Of the open item.
-  Json logprobs_;                // Likewise.
-  ClientTool called_;            // Likewise.
+  Json logprobs_;      // Of the open item.
+  Json annotations_;   // Likewise.
+  ClientTool called_;  // Likewise.
+  ResponsesOutput output_{exchange_, stream_, options_.id};
+  HostedItems hosted_;
   BlockSequence blocks_{*this};
 };
 

@@ -141,20 +141,19 @@ MALFORMED = [
 ]
 
 PRICE_RAISING = [
-    (CHAT, {"service_tier": "priority"}, "service_tier"),
-    (CHAT, {"web_search_options": {}}, "web_search_options"),
+    (CHAT, {"service_tier": "scale"}, "service_tier"),
     (CHAT, {"modalities": ["text", "audio"]}, "modalities"),
     (CHAT, {"audio": {"voice": "alloy"}}, "audio"),
     (CHAT, {"prediction": {"type": "content", "content": "x"}}, "prediction"),
     (CHAT, {"plugins": [{"id": "web"}]}, "plugins"),
     (CHAT, {"models": ["openai/gpt-5-pro"]}, "models"),
-    (RESPONSES, {"service_tier": "priority"}, "service_tier"),
-    (RESPONSES, {"tools": [{"type": "web_search"}]}, "tools[0].type"),
+    (RESPONSES, {"service_tier": "scale"}, "service_tier"),
+    (RESPONSES, {"tools": [{"type": "file_search"}]}, "tools[0].type"),
     (RESPONSES, {"reasoning": {"mode": "pro"}}, "reasoning.mode"),
     (MESSAGES, {"speed": "fast"}, "speed"),
     (MESSAGES, {"inference_geo": "us"}, "inference_geo"),
     (MESSAGES, {"mcp_servers": [{"name": "x"}]}, "mcp_servers"),
-    (MESSAGES, {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "tools[0].type"),
+    (MESSAGES, {"tools": [{"type": "advisor_20260301", "name": "advisor"}]}, "tools[0].type"),
 ]
 
 
