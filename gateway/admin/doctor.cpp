@@ -8,6 +8,7 @@
 #include "executor/kernel_files.h"
 #include "executor/local/local_sandboxes.h"
 #include "gateway/admin/commands.h"
+#include "gateway/admin/providers/key_findings.h"
 
 namespace sandgate::cli {
 namespace {
@@ -173,9 +174,21 @@ void report_runtimes(Report& report, const Json& found) {
       "Fix: sudo apt-get install " + join(lacking, " "));
 }
 
+void report_providers(Report& report, const Invocation& invocation) {
+  const auto findings = upstream::try_provider_keys(invocation);
+  if (!findings) {
+    report.advise(false, "providers", findings.error().message, "");
+    return;
+  }
+  for (const upstream::KeyFinding& finding : *findings) {
+    report.advise(finding.works, finding.provider, finding.detail, "");
+  }
+}
+
 Status run_doctor(const Invocation& invocation) {
   const executor::Settings settings = executor::read_settings(invocation.config);
   Report report;
+  report_providers(report, invocation);
   report.advise(settings.enabled, "executions", settings.enabled ? "turned on" : "turned off",
                 "Fix: set sandbox.enabled = true.");
   const auto connection = executor::Connection::start(settings);

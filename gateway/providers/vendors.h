@@ -29,7 +29,8 @@ struct Vendor {
   std::string key_variable;
   std::string key_header_start = "Authorization: Bearer ";  // The key completes the header.
   std::vector<HeaderSetting> header_settings;
-  WireRequest probe;  // A free GET that succeeds only with a good key.
+  // A free call that tests a key: a GET that succeeds, or a POST that is then refused as invalid.
+  WireRequest probe;
 };
 
 // In the order in which the operator sees them.

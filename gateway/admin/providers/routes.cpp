@@ -6,14 +6,12 @@
 
 #include "common/json_fields.h"
 #include "common/text.h"
-#include "gateway/providers/calls/attempt.h"
+#include "gateway/providers/calls/key_test.h"
 
 namespace sandgate::upstream {
 namespace {
 
 using http::Exchange;
-
-constexpr Millis kTestTimeout = 15 * kSecond;
 
 Result<Provider*> named_provider(const AdminContext& context, const Exchange& exchange) {
   if (Provider* provider = context.providers.find(exchange.parameter("name"))) {
@@ -95,27 +93,11 @@ Status remove_key(const AdminContext& context, Exchange& exchange) {
                          Json::object({{"key_id", key_id}}));
 }
 
-// It passes an open circuit, and closes it by succeeding.
-Json test_key(const AdminContext& context, Provider& provider, const Credential& credential) {
-  Policy policy = context.policy;
-  policy.whole_reply_timeout = std::min(policy.whole_reply_timeout, kTestTimeout);
-  policy.keep_alive_timeout = policy.whole_reply_timeout;
-  const providers::WireRequest& request = provider.settings().vendor->probe;
-  BodyReceiver receiver;
+Json report_key_test(const AdminContext& context, Provider& provider,
+                     const Credential& credential) {
   const Millis began = steady_ms();
-  std::optional<Setback> setback =
-      make_attempt(context.transport, {provider, credential, request, policy}, receiver).setback;
-  const bool is_wrong_address =
-      setback ? setback->error.code == Code::kNotFound : !Json::parse(receiver.body).has_value();
-  if (is_wrong_address) {
-    setback = make_setback(Setback::Blame::kNetwork, provider.name(), "has no API at its base URL",
-                           Code::kUpstream, "provider_error");
-  }
-  if (setback) {
-    provider.record_setback(credential, /*model=*/"", /*account_id=*/"", *setback);
-  } else {
-    provider.record_success(credential);
-  }
+  const std::optional<Setback> setback =
+      test_key(context.transport, context.policy, provider, credential);
   return Json::object({{"id", credential.key.id.empty() ? Json() : Json(credential.key.id)},
                        {"ok", !setback},
                        {"message", setback ? setback->summary : "The provider answered."},
@@ -131,7 +113,7 @@ Status test_provider(const AdminContext& context, Exchange& exchange) {
     if (exchange.client_left()) {
       return Failure(cancelled_setback().error);
     }
-    const Json& result = results.push(test_key(context, *provider, *credential));
+    const Json& result = results.push(report_key_test(context, *provider, *credential));
     if (all_work) {
       all_work = result["ok"].as_bool();
       message = result["message"].as_string();

@@ -6,7 +6,29 @@
 namespace sandgate::providers {
 namespace {
 
+// A key that belongs to a person or a service can act in several workspaces, and each call must
+// name one.
+bool is_about_workspace(std::string_view body) {
+  const Json reply = Json::parse(body).value_or(Json());
+  const std::string& message = reply["error"]["message"].as_string();
+  // What quotes the request has a colon or a quotation mark.
+  return message.contains("anthropic-workspace-id") &&
+         message.find_first_of(":'\"") == std::string::npos;
+}
+
 class AnthropicAdapter final : public Adapter {
+ public:
+  [[nodiscard]] ProviderFault decode_error(int http_status, std::string_view body) const override {
+    if (is_about_workspace(body)) {
+      return {.kind = ProviderFault::Kind::kBadKey,
+              .advice =
+                  "The key needs the id of its workspace, in ANTHROPIC_WORKSPACE_ID or "
+                  "providers.anthropic.workspace_id."};
+    }
+    return Adapter::decode_error(http_status, body);
+  }
+
+ private:
   [[nodiscard]] Result<WireRequest> write_request(const chat::Request& request,
                                                   const router::Model& model) const override {
     return encode_anthropic(request, model);
@@ -31,6 +53,7 @@ const Vendor& anthropic_vendor() {
       .base_url_variable = "SANDGATE_ANTHROPIC_BASE_URL",
       .key_variable = "ANTHROPIC_API_KEY",
       .key_header_start = "x-api-key: ",
+      .header_settings = {{"anthropic-workspace-id", "workspace_id", "ANTHROPIC_WORKSPACE_ID"}},
       .probe = {.path = "/v1/models", .headers = {std::string(kAnthropicVersionHeader)}},
   };
   return vendor;

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "gateway/providers/clouds/aws_frames.h"
+#include "gateway/providers/clouds/cloud.h"
+
 namespace sandgate::upstream {
 namespace {
 
@@ -34,9 +37,14 @@ class Attempt {
       : transport_(transport), plan_(plan), receiver_(receiver) {}
 
   AttemptOutcome run() {
+    Result<std::vector<std::string>> headers = all_headers();
+    if (!headers) {
+      return {.setback = sign_in_setback(headers.error())};
+    }
+    headers_ = std::move(*headers);
     http::Transfer transfer = transport_.begin({.endpoint = plan_.provider.settings().endpoint,
                                                 .path = plan_.request.path,
-                                                .headers = plan_.request.headers,
+                                                .headers = headers_,
                                                 .key_header = plan_.credential.header,
                                                 .body = plan_.request.body,
                                                 .content_type = plan_.request.content_type,
@@ -48,6 +56,28 @@ class Attempt {
   }
 
  private:
+  Result<std::vector<std::string>> all_headers() const {
+    const ProviderSettings& settings = plan_.provider.settings();
+    std::vector<std::string> headers;
+    if (cloud_ != nullptr) {
+      TRY(headers, cloud_->authorize(plan_.request, settings.endpoint.base_url,
+                                     plan_.credential.key.secret));
+    }
+    headers.insert(headers.end(), settings.headers.begin(), settings.headers.end());
+    headers.insert(headers.end(), plan_.request.headers.begin(), plan_.request.headers.end());
+    return headers;
+  }
+
+  [[nodiscard]] Setback sign_in_setback(const Error& error) const {
+    if (error.code == Code::kUnauthenticated) {
+      return lasting(Blame::kKey, fmt::format("refused this gateway's sign-in ({})", error.message),
+                     "provider_key_rejected");
+    }
+    return make_setback(Blame::kNetwork, provider(),
+                        fmt::format("could not be signed in to ({})", error.message),
+                        Code::kUpstream, "provider_unreachable");
+  }
+
   std::optional<Setback> follow(http::Transfer& transfer) {
     std::string bytes;
     Millis next_stop_check = began_ + kStopCheckInterval;
@@ -114,7 +144,7 @@ class Attempt {
       return lasting(Blame::kService, "sent a reply above the limit upstream.max_reply_mb",
                      "provider_error");
     }
-    const providers::Decoded<bool> had_output = receiver_.receive(bytes);
+    const providers::Decoded<bool> had_output = receive(bytes);
     if (!had_output) {
       return translate(had_output.error(), 0);
     }
@@ -124,6 +154,16 @@ class Attempt {
       last_output_ = last_bytes_;
     }
     return std::nullopt;
+  }
+
+  providers::Decoded<bool> receive(std::string_view bytes) {
+    if (cloud_ == nullptr || !plan_.is_stream || !cloud_->frames_streams()) {
+      return receiver_.receive(bytes);
+    }
+    std::string events;
+    const providers::Decoded<void> fed = frames_.feed(bytes, events);
+    providers::Decoded<bool> had_output = receiver_.receive(events);
+    return fed || !had_output ? std::move(had_output) : std::unexpected(fed.error());
   }
 
   std::optional<Setback> conclude() {
@@ -163,12 +203,19 @@ class Attempt {
       body += bytes;
     }
     const int status = progress_.status;
-    Setback setback = translate(plan_.provider.adapter().decode_error(status, body), status);
+    Setback setback =
+        translate(cloud_ != nullptr ? cloud_->decode_error(status, body)
+                                    : plan_.provider.adapter().decode_error(status, body),
+                  status);
+    if (cloud_ != nullptr && setback.blame == Blame::kKey) {
+      cloud_->forget_grant();
+    }
     setback.may_pass = setback.may_pass && !progress_.forbids_retry;
     const Millis delay = std::max(setback.error.retry_after_ms, progress_.retry_after);
     setback.error.retry_after_ms = setback.may_pass ? delay : 0;
     const bool is_about_request = setback.blame == Blame::kCaller || setback.blame == Blame::kModel;
-    if (is_about_request && progress_.end == End::kComplete &&
+    // A cloud's errors have shapes of its own, and name the operator's account.
+    if (is_about_request && cloud_ == nullptr && progress_.end == End::kComplete &&
         !shows_key(body, plan_.credential.key.secret)) {
       refusal_ = {{status, transfer.take_headers()}, std::move(body)};
     }
@@ -196,6 +243,9 @@ class Attempt {
   http::Transport& transport_;
   const AttemptPlan& plan_;
   Receiver& receiver_;
+  providers::Cloud* cloud_ = plan_.provider.settings().cloud.get();
+  std::vector<std::string> headers_;
+  providers::AwsFrameReader frames_;
   http::Progress progress_;
   std::optional<Refusal> refusal_;
   std::int64_t received_ = 0;

@@ -39,7 +39,6 @@ struct AttemptPlan {
   const providers::WireRequest& request;  // With an empty body, it is a GET.
   const Policy& policy;
   bool is_stream = false;
-  const router::Model* model = nullptr;  // Null for the test of a key.
 };
 
 struct AttemptOutcome {

@@ -12,6 +12,7 @@
 #include "common/log.h"
 #include "gateway/providers/calls/attempt.h"
 #include "gateway/providers/calls/retry_plan.h"
+#include "gateway/providers/clouds/cloud.h"
 
 namespace sandgate::upstream {
 namespace {
@@ -137,10 +138,13 @@ class EmbeddingAnswer final : public Answer {
 
 class RelayedAnswer final : public Answer {
  public:
-  explicit RelayedAnswer(RelayListener& listener) : listener_(listener) {}
+  RelayedAnswer(RelayListener& listener, std::vector<std::string> dropped)
+      : listener_(listener), dropped_(std::move(dropped)) {}
 
   void restart(std::function<void()> on_output) override { on_output_ = std::move(on_output); }
-  void open(const ReplyHead& head) override { listener_.on_head(head); }
+  void open(const ReplyHead& head) override {
+    listener_.on_head({head.status, head.headers, dropped_});
+  }
   Decoded<bool> receive(std::string_view bytes) override {
     Decoded<bool> had_output = listener_.on_bytes(bytes);
     if (had_output.value_or(false)) {
@@ -167,6 +171,7 @@ class RelayedAnswer final : public Answer {
   }
 
   RelayListener& listener_;
+  std::vector<std::string> dropped_;
   std::function<void()> on_output_;
 };
 
@@ -213,6 +218,20 @@ Failure not_configured(std::string_view provider) {
 
 CallReport refused(Error error) {
   return {.status = Failure(std::move(error)), .another_model_may_help = true};
+}
+
+// The request in the form that the provider takes. Only a cloud's differs from the maker's.
+Result<providers::WireRequest> address_to(const Provider& provider, providers::WireRequest request,
+                                          const router::Model& model, bool is_stream) {
+  const providers::Cloud* cloud = provider.settings().cloud.get();
+  if (cloud == nullptr) {
+    return request;
+  }
+  if (!cloud->offers(model)) {
+    return fail(Code::kNotFound, fmt::format("The model {} has no deployment.", model.id),
+                "model_not_found");
+  }
+  return cloud->address(std::move(request), model, is_stream);
 }
 
 struct Call {
@@ -262,8 +281,7 @@ class Attempts {
     Provider& provider = call_.provider;
     answer_.restart([&provider, &credential] { provider.record_success(credential); });
     AttemptOutcome outcome = make_attempt(
-        transport_, {provider, credential, call_.request, policy_, call_.is_stream, &call_.model},
-        answer_);
+        transport_, {provider, credential, call_.request, policy_, call_.is_stream}, answer_);
     if (!outcome.setback) {
       return outcome;
     }
@@ -309,7 +327,11 @@ class FailoverUpstream final : public Upstream {
   [[nodiscard]] bool is_healthy(const router::Model& model,
                                 const std::string& account_id) const override {
     const Provider* provider = providers_.find(model.provider);
-    return provider != nullptr && provider->is_healthy(model.id, account_id);
+    if (provider == nullptr) {
+      return false;
+    }
+    const providers::Cloud* cloud = provider->settings().cloud.get();
+    return (cloud == nullptr || cloud->offers(model)) && provider->is_healthy(model.id, account_id);
   }
 
   [[nodiscard]] Status check_options(const chat::Request& request,
@@ -318,12 +340,12 @@ class FailoverUpstream final : public Upstream {
     if (provider == nullptr) {
       return not_configured(model.provider);
     }
-    return provider->adapter().check_options(request, model);
+    return provider->vendor_for(model).adapter.check_options(request, model);
   }
 
   [[nodiscard]] const providers::Adapter* adapter_of(const router::Model& model) const override {
     const Provider* provider = providers_.find(model.provider);
-    return provider == nullptr ? nullptr : &provider->adapter();
+    return provider == nullptr ? nullptr : &provider->vendor_for(model).adapter;
   }
 
   CallReport call(const chat::Request& request, const router::Model& model,
@@ -332,8 +354,11 @@ class FailoverUpstream final : public Upstream {
     if (provider == nullptr) {
       return refused(not_configured(model.provider).error());
     }
-    const providers::Adapter& adapter = provider->adapter();
+    const providers::Adapter& adapter = provider->vendor_for(model).adapter;
     Result<providers::WireRequest> wire = adapter.encode(request, model);
+    if (wire) {
+      wire = address_to(*provider, std::move(*wire), model, request.stream);
+    }
     if (!wire) {
       return refused(std::move(wire.error()));
     }
@@ -357,10 +382,19 @@ class FailoverUpstream final : public Upstream {
     if (provider == nullptr) {
       return refused(not_configured(model.provider).error());
     }
-    RelayedAnswer answer(listener);
-    const Call call{
-        *provider,        model, account_id, relayed.request, affinity_of(relayed.affinity),
-        relayed.is_stream};
+    // Only a cloud needs a copy of the body.
+    const bool is_cloud = provider->settings().cloud != nullptr;
+    Result<providers::WireRequest> addressed;
+    if (is_cloud) {
+      addressed = address_to(*provider, relayed.request, model, relayed.is_stream);
+    }
+    if (!addressed) {
+      return refused(std::move(addressed.error()));
+    }
+    RelayedAnswer answer(listener, addressed->dropped);
+    const providers::WireRequest& wire = is_cloud ? *addressed : relayed.request;
+    const std::size_t affinity = affinity_of(relayed.affinity);
+    const Call call{*provider, model, account_id, wire, affinity, relayed.is_stream};
     return Attempts(transport_, policy_, call, answer).run();
   }
 
@@ -370,7 +404,7 @@ class FailoverUpstream final : public Upstream {
     if (provider == nullptr) {
       return {.status = not_configured(model.provider)};
     }
-    if (std::ssize(request.texts) > provider->adapter().max_embedding_texts()) {
+    if (std::ssize(request.texts) > provider->vendor_for(model).adapter.max_embedding_texts()) {
       return embed_in_batches(*provider, request, model, account_id);
     }
     Result<providers::Embeddings> all = embed_at_once(*provider, request, model, account_id);
@@ -385,9 +419,10 @@ class FailoverUpstream final : public Upstream {
                                               const chat::EmbeddingRequest& request,
                                               const router::Model& model,
                                               const std::string& account_id) {
-    TRY(const providers::WireRequest wire, provider.adapter().encode_embeddings(request, model));
-    EmbeddingAnswer answer(provider.adapter(), request.texts.size() + request.token_lists.size(),
-                           must_stop_);
+    const providers::Adapter& adapter = provider.vendor_for(model).adapter;
+    TRY(providers::WireRequest wire, adapter.encode_embeddings(request, model));
+    TRY(wire, address_to(provider, std::move(wire), model, /*is_stream=*/false));
+    EmbeddingAnswer answer(adapter, request.texts.size() + request.token_lists.size(), must_stop_);
     const Call call{provider, model, account_id, wire, affinity_of(wire.body)};
     TRY_OK(Attempts(transport_, policy_, call, answer).run().status);
     return answer.take();
@@ -399,7 +434,8 @@ class FailoverUpstream final : public Upstream {
     providers::Embeddings all{.metering = {.has_input = true, .is_final = true}};
     for (auto next = request.texts.begin(); next != request.texts.end();) {
       const auto first = next;
-      next += std::min(provider.adapter().max_embedding_texts(), request.texts.end() - first);
+      next += std::min(provider.vendor_for(model).adapter.max_embedding_texts(),
+                       request.texts.end() - first);
       const chat::EmbeddingRequest batch{
           .model = request.model, .texts = {first, next}, .dimensions = request.dimensions};
       Result<providers::Embeddings> some = embed_at_once(provider, batch, model, account_id);

@@ -192,7 +192,10 @@ void Provider::set_stored_keys(const std::vector<ProviderKey>& keys) {
       pool.push_back(*known);
       continue;
     }
-    std::string header = key.secret.empty() ? "" : settings_.vendor->key_header_start + key.secret;
+    // A cloud writes its own headers.
+    std::string header = key.secret.empty() || settings_.cloud
+                             ? ""
+                             : settings_.vendor->key_header_start + key.secret;
     pool.push_back({std::make_shared<Credential>(Credential{key, std::move(header)})});
   }
   state_->keys = std::move(pool);
@@ -290,7 +293,7 @@ Json Provider::describe() const {
   const std::lock_guard lock(state_->mutex);
   Json keys = Json::array();
   for (const PooledKey& key : state_->keys) {
-    if (!key.credential->header.empty()) {
+    if (!key.credential->key.secret.empty()) {
       keys.push(describe_key(key, now_()));
     }
   }

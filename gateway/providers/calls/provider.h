@@ -12,7 +12,7 @@
 
 namespace sandgate::upstream {
 
-// A key, ready for use. That of a server without keys is all empty.
+// A key, ready for use. That of a server without keys, or of a cloud's sign-in, is all empty.
 struct Credential {
   ProviderKey key;
   std::string header;

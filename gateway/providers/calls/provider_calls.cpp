@@ -65,9 +65,10 @@ void ProviderCalls::describe(std::vector<std::string>& lines) const {
   lines.insert(lines.end(), settings_.notices.begin(), settings_.notices.end());
   for (const std::unique_ptr<Provider>& provider : providers_->all()) {
     const ProviderSettings& server = provider->settings();
-    if (!server.vendor->is_built_in() && !provider->is_configured()) {
-      lines.push_back(
-          fmt::format("The provider {} is off: {} is not set.", server.name, server.key_variable));
+    if ((server.cloud || !server.vendor->is_built_in()) && !provider->is_configured()) {
+      lines.push_back(fmt::format("The provider {} is off: {} is not set{}.", server.name,
+                                  server.key_variable,
+                                  server.cloud ? ", and no other sign-in was found" : ""));
     }
   }
 }

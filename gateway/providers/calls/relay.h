@@ -23,6 +23,7 @@ struct ReplyHead {
 
   int status = 0;
   std::vector<std::pair<std::string, std::string>> headers;  // The names are in lower case.
+  std::vector<std::string> dropped;  // What a cloud left out of the request.
 };
 
 // A reply that is not a 2xx, as it came. One that quotes the gateway's key is never given out.

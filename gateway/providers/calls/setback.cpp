@@ -101,6 +101,10 @@ Setback setback_of(const providers::ProviderFault& fault, std::string_view provi
     setback.may_pass = false;
     setback.is_billed = true;
   }
+  if (!fault.advice.empty()) {
+    setback.summary += fmt::format(" {}", fault.advice);
+    setback.error.message = setback.summary;
+  }
   if (setback.blame == Blame::kKey || setback.blame == Blame::kQuota) {
     setback.error.message += " That is for the gateway's operator to mend; your own key is fine.";
   }

@@ -6,6 +6,7 @@
 
 #include "common/fd.h"
 #include "common/text.h"
+#include "gateway/providers/clouds/cloud.h"
 
 namespace sandgate::upstream {
 namespace {
@@ -114,7 +115,9 @@ std::vector<ProviderKey> keys_in_variable(const std::string& variable, Settings&
 void read_keys(const ConfigSection& table, ProviderSettings& provider, Settings& settings) {
   provider.key_variable = table.text("api_key_env", provider.key_variable);
   provider.keys = keys_in_file(table);
-  provider.needs_key = !provider.key_variable.empty() || provider.vendor->is_built_in();
+  provider.needs_key = provider.cloud
+                           ? provider.cloud->needs_key()
+                           : !provider.key_variable.empty() || provider.vendor->is_built_in();
   if (provider.key_variable.empty()) {
     return;
   }
@@ -131,10 +134,30 @@ http::Endpoint endpoint_in_file(const ConfigSection& table, const std::string& f
   return std::move(endpoint).value_or(http::Endpoint{});
 }
 
+std::vector<std::string> read_headers(const Vendor& vendor, const ConfigSection& table,
+                                      Settings& settings) {
+  constexpr std::string_view kProblem = "must be an id without spaces or special characters";
+  std::vector<std::string> headers;
+  for (const providers::HeaderSetting& setting : vendor.header_settings) {
+    const std::string in_file(trim(table.text(setting.key)));
+    const std::string in_variable(trim(environment(setting.variable.c_str())));
+    const std::string& value = in_variable.empty() ? in_file : in_variable;
+    if (key_problem(value).empty()) {
+      headers.push_back(fmt::format("{}: {}", setting.header, value));
+    } else if (!in_variable.empty()) {
+      settings.environment_faults.push_back(fmt::format("{} {}", setting.variable, kProblem));
+    } else if (!in_file.empty()) {
+      table.reject(setting.key, kProblem);
+    }
+  }
+  return headers;
+}
+
 ProviderSettings read_vendor(const Vendor& vendor, const ConfigSection& table, Settings& settings) {
   ProviderSettings provider{.name = vendor.name,
                             .vendor = &vendor,
                             .endpoint = endpoint_in_file(table, vendor.base_url),
+                            .headers = read_headers(vendor, table, settings),
                             .key_variable = vendor.key_variable};
   if (const std::string url = environment(vendor.base_url_variable.c_str()); !url.empty()) {
     if (Result<http::Endpoint> endpoint = http::Endpoint::parse(url)) {
@@ -177,6 +200,12 @@ Settings read_settings(const Config& config) {
   for (const std::string& name : tables.keys()) {
     const Vendor& vendor = providers::vendor_of(name);
     if (vendor.is_built_in()) {
+      continue;
+    }
+    if (std::shared_ptr<providers::Cloud> cloud =
+            providers::read_cloud(name, tables.section(name))) {
+      settings.providers.push_back(read_vendor(cloud->vendor(), tables.section(name), settings));
+      settings.providers.back().cloud = std::move(cloud);
       continue;
     }
     if (!is_valid_name(name)) {

@@ -1,0 +1,94 @@
+#include "gateway/providers/clouds/hosted_body.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+
+namespace sandgate::providers {
+namespace {
+
+constexpr std::string_view kBetasOfBothClouds[] = {
+    "compact-2026-01-12",
+    "computer-use-2025-01-24",
+    "computer-use-2025-11-24",
+    "context-1m-2025-08-07",
+    "context-management-2025-06-27",
+    "dangerous-tool-use-2026-09-03",
+    "effort-2025-11-24",
+    "fine-grained-tool-streaming-2025-05-14",
+    "inline-tools-2026-09-15",
+    "interleaved-thinking-2025-05-14",
+    "mid-conversation-output-config-2026-07-01",
+    "mid-conversation-tool-changes-2026-07-01",
+    "thinking-binding-controls-2026-08-01",
+    "thinking-display-updates-2026-08-18",
+    "tool-examples-2025-10-29",
+    "tool-search-tool-2025-10-19",
+};
+
+// The clouds have the part of this beta that clients ask for under an older name.
+constexpr std::string_view kAdvancedToolUse = "advanced-tool-use-2025-11-20";
+constexpr std::string_view kCloudToolSearch = "tool-search-tool-2025-10-19";
+
+// Later models have no date in their ids.
+constexpr std::pair<std::string_view, std::string_view> kDatedModels[] = {
+    {"claude-haiku-4-5", "20251001"},
+    {"claude-opus-4-5", "20251101"},
+    {"claude-sonnet-4-5", "20250929"},
+};
+
+}  // namespace
+
+Status edit_body(WireRequest& request, std::initializer_list<JsonField> members) {
+  TRY(Json body, Json::parse(request.body));
+  for (const JsonField& member : members) {
+    if (member.value.is_null()) {
+      body.erase(member.key);
+    } else {
+      body.set(member.key, std::move(member.value));
+    }
+  }
+  request.body = body.dump();
+  return {};
+}
+
+KnownBetas::KnownBetas(std::span<const std::string_view> usual, const ConfigSection& table)
+    : names_(table.texts("betas")) {
+  names_.insert(names_.end(), usual.begin(), usual.end());
+  names_.insert(names_.end(), std::begin(kBetasOfBothClouds), std::end(kBetasOfBothClouds));
+}
+
+std::vector<std::string> KnownBetas::take_from(WireRequest& request) const {
+  std::vector<std::string> taken;
+  const auto take = [&](std::string_view beta) {
+    const std::string_view name = beta == kAdvancedToolUse ? kCloudToolSearch : beta;
+    if (std::ranges::count(names_, name) == 0) {
+      request.dropped.push_back("anthropic-beta." + std::string(beta));
+    } else if (std::ranges::count(taken, name) == 0) {
+      taken.emplace_back(name);
+    }
+  };
+  std::erase_if(request.headers, [&](std::string_view line) {
+    const std::string_view name = line.substr(0, line.find(':'));
+    if (!equals_ignoring_case(name, "anthropic-beta")) {
+      return equals_ignoring_case(name, "anthropic-version");
+    }
+    for (const std::string_view beta : split(line.substr(name.size() + 1), ',')) {
+      take(trim(beta));
+    }
+    return true;
+  });
+  return taken;
+}
+
+DatedName dated_name(const router::Model& model) {
+  const std::string& id = model.upstream_id;
+  for (const auto& [name, date] : kDatedModels) {
+    if (id.starts_with(name) && (id.size() == name.size() || id.ends_with(date))) {
+      return {std::string(name), std::string(date)};
+    }
+  }
+  return {.name = id};
+}
+
+}  // namespace sandgate::providers
