@@ -28,6 +28,8 @@ set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS
                                                         SANDGATE_VERSION="${PROJECT_VERSION}")
 sandgate_embed(sandgate_main openapi_files "${CMAKE_CURRENT_SOURCE_DIR}/main"
                "${CMAKE_CURRENT_SOURCE_DIR}/main/openapi.json")
+sandgate_embed(sandgate_pipeline pipeline_scripts "${CMAKE_CURRENT_SOURCE_DIR}/pipeline"
+               "${CMAKE_CURRENT_SOURCE_DIR}/pipeline/editor.py")
 include(web/Web.cmake)
 
 add_executable(sandgate main/main.cpp)

@@ -76,6 +76,23 @@ FileType type_of(std::string_view path) {
 
 std::string_view mime_of(std::string_view path) { return type_of(path).mime; }
 
+std::string_view mime_by_signature(std::string_view bytes) {
+  constexpr std::size_t kRiffTypeOffset = 8;
+  if (bytes.starts_with("\x89PNG\r\n\x1A\n")) {
+    return "image/png";
+  }
+  if (bytes.starts_with("\xFF\xD8\xFF")) {
+    return "image/jpeg";
+  }
+  if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) {
+    return "image/gif";
+  }
+  if (bytes.starts_with("RIFF") && bytes.find("WEBP") == kRiffTypeOffset) {
+    return "image/webp";
+  }
+  return bytes.starts_with("%PDF-") ? "application/pdf" : "";
+}
+
 bool is_plain_image(std::string_view mime) {
   return mime == "image/png" || mime == "image/jpeg" || mime == "image/gif" || mime == "image/webp";
 }

@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "gateway/execution/files/file_store.h"
+
 namespace sandgate::execution {
 namespace {
 
@@ -24,6 +26,9 @@ std::string conversation_id_for(std::string_view workspace) {
 Result<executor::WorkspaceRef> WorkspaceAccess::open(const Caller& caller,
                                                      const std::string& name) {
   TRY_OK(executor::check_workspace_name(name));
+  if (is_shelf_name(name)) {
+    return fail(Code::kForbidden, "This name is kept for the files of /v1/files.", "reserved_name");
+  }
   const std::string id = conversation_id_for(name);
   if (is_api_key(caller) && !id.empty()) {
     TRY(const auto conversation, database_.read([&](Transaction& tx) {
@@ -42,6 +47,7 @@ Result<executor::WorkspaceRef> WorkspaceAccess::open(const Caller& caller,
 
 Result<std::vector<executor::WorkspaceInfo>> WorkspaceAccess::visible_to(const Caller& caller) {
   TRY(auto workspaces, workspaces_.list(caller.user_id));
+  std::erase_if(workspaces, [](const auto& workspace) { return is_shelf_name(workspace.name); });
   if (!is_api_key(caller)) {
     return workspaces;
   }

@@ -17,6 +17,7 @@
 #include "gateway/admin/hosts.h"
 #include "gateway/admin/providers/routes.h"
 #include "gateway/admin/routing/routes.h"
+#include "gateway/api/containers/routes.h"
 #include "gateway/api/dialect/routes.h"
 #include "gateway/api/mcp/mcp.h"
 #include "gateway/base/installation.h"
@@ -167,18 +168,24 @@ Status run_server(const Settings& settings,
   execution::SecretStore secrets(*database, keyring);
   const auto runner = execution::make_code_runner(
       {*sandboxes, *billing, workspaces, access, secrets}, settings.price_per_second);
+  const workspace::Options& workspace_options = settings.storage.workspaces;
+  execution::FileStore files(*database, keyring, workspaces,
+                             {workspace_options.quota.bytes, workspace_options.quota.entries});
+  execution::Containers containers({*database, keyring, workspaces, access, files, *runner},
+                                   workspace_options.store.temporary_lifetime);
 
   // The way of a request.
-  const auto pipeline = pipeline::make_pipeline(settings.pipeline,
-                                                {*database, *billing, models->catalogue(), router,
-                                                 calls->upstream(), *runner, metrics, must_stop},
-                                                keyring);
+  const auto pipeline =
+      pipeline::make_pipeline(settings.pipeline,
+                              {*database, *billing, models->catalogue(), router, calls->upstream(),
+                               *runner, files, containers, metrics, must_stop},
+                              keyring);
 
   // The API.
   api::ResponseStore responses(*database, keyring, system_clock(), settings.responses.duration,
                                settings.responses.bytes_per_user);
   const api::ModelSources sources{models->catalogue(), calls->upstream(), billing->tariff()};
-  const api::CodeParts code{*billing, *runner, workspaces, access, secrets};
+  const api::CodeParts code{*billing, *runner, workspaces, access, secrets, files, containers};
   routes.authenticators.push_back(accounts::key_authenticator(*database, settings.credits));
   api::add_chat_completions_routes(*pipeline, routes);
   api::add_messages_routes(*pipeline, settings.storage.workspaces.store.temporary_lifetime, routes);
@@ -186,7 +193,9 @@ Status run_server(const Settings& settings,
   api::add_embeddings_route(*pipeline, sources, routes);
   api::add_model_routes(sources, routes);
   api::add_execution_routes(code, routes);
-  api::add_workspace_routes(code, settings.storage.workspaces.quota.bytes, routes);
+  api::add_workspace_routes(code, workspace_options.quota.bytes, routes);
+  api::add_file_routes(code, workspace_options.quota.bytes, routes);
+  api::add_container_routes(code, workspace_options.quota.bytes, routes);
   api::add_secret_routes(code, routes);
   api::add_mcp_routes(code, routes);
 
@@ -212,9 +221,15 @@ Status run_server(const Settings& settings,
   // Work in the background.
   const auto disk_upkeep = storage::keep_room_on(*disk, site);
   const auto response_expiry = api::keep_removing_expired(responses, settings.responses);
+  const auto file_expiry =
+      start_chore("file_expiry", 5 * kSecond, [&] { return files.remove_expired(); });
+  const auto container_expiry =
+      start_chore("container_expiry", 5 * kSecond, [&] { return containers.remove_expired(); });
   const accounts::Chores account_chores(
       *database, keyring, settings.credits,
-      {[&](const std::string& user_id) { return workspaces.erase_user(user_id); },
+      {[&](const std::string& user_id) { return files.erase_user(user_id); },
+       [&](const std::string& user_id) { return containers.erase_user(user_id); },
+       [&](const std::string& user_id) { return workspaces.erase_user(user_id); },
        [&](const std::string& user_id) { return secrets.erase_user(user_id); },
        [&](const std::string& user_id) { return pipeline->erase_user(user_id); },
        [&](const std::string& user_id) { return responses.remove_all_of(user_id); },

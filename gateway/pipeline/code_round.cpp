@@ -4,6 +4,8 @@
 
 #include "credits/charge.h"
 #include "gateway/pipeline/code_tool.h"
+#include "gateway/pipeline/editor_tool.h"
+#include "gateway/pipeline/sandbox_tools.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -19,7 +21,8 @@ chat::ToolResult not_run(const chat::ToolCall& call, std::string_view why) {
       .call_id = call.id, .text = fmt::format("The code was not run: {}.", why), .is_error = true};
 }
 
-Result<execution::ExecutionResult> execute(const CodeRound& round, const ExecutionStarted& call) {
+Status execute(const CodeRound& round, ExecutionFinished& execution) {
+  const ExecutionStarted& call = execution.call;
   const NanoCredits spendable = *round.request.max_cost - round.outcome.cost;
   if (spendable <= 0) {
     return fail(Code::kNoCredit, "The request's max_cost is used up",
@@ -31,14 +34,14 @@ Result<execution::ExecutionResult> execute(const CodeRound& round, const Executi
             round.narrator.tell({ExecutionOutput{call.id, stream, std::string(text)}});
           },
       .should_stop = [&round] { return round.narrator.should_stop(); }};
-  return round.context.code.run(round.caller,
-                                {.language = call.language,
-                                 .code = call.code,
-                                 .packages = call.packages,
-                                 .workspace = round.request.workspace,
-                                 .max_cost = spendable,
-                                 .request_id = round.options.request_id},
-                                observer);
+  return run_in_container(round.context, round.caller, round.request,
+                          {.language = call.language,
+                           .code = call.code,
+                           .packages = call.packages,
+                           .workspace = round.request.workspace,
+                           .max_cost = spendable,
+                           .request_id = round.options.request_id},
+                          observer, execution);
 }
 
 std::vector<chat::Media> read_charts(const CodeRound& round,
@@ -64,6 +67,10 @@ chat::ToolResult result_for_model(const CodeRound& round, const ExecutionFinishe
     result.text = round.options.report_execution(execution);
     return result;
   }
+  if (const Json edit = editor_result(execution); !edit.is_null()) {
+    result.text = describe_edit(edit);
+    return result;
+  }
   result.text = describe_execution(execution.result, round.context.settings.output_bytes);
   if (round.model.capabilities.vision) {
     result.media = read_charts(round, execution.result);
@@ -85,14 +92,14 @@ void add_to_outcome(ExecutionFinished execution, Outcome& outcome) {
 }
 
 chat::ToolResult run_call(const CodeRound& round, const chat::ToolCall& call, Status& run_status) {
-  Result<ExecutionStarted> started = parse_run_code(call);
+  Result<ExecutionStarted> started =
+      call.name == kEditor ? parse_editor_call(call) : parse_run_code(call);
   if (!started) {
     return not_run(call, started.error().message);
   }
   round.narrator.tell({*started});
   ExecutionFinished execution{.call = std::move(*started)};
-  if (Result<execution::ExecutionResult> result = execute(round, execution.call)) {
-    execution.result = std::move(*result);
+  if (const Status result = execute(round, execution)) {
     if (execution.result.status == execution::ExecutionStatus::kCancelled) {
       run_status = fail(Code::kCancelled, "The request was stopped");
     }
@@ -100,6 +107,7 @@ chat::ToolResult run_call(const CodeRound& round, const chat::ToolCall& call, St
     execution.result = {.status = execution::ExecutionStatus::kError,
                         .exit_code = -1,
                         .stderr_text = result.error().message};
+    execution.failure = result.error().code;
     if (!is_for_the_model(result.error())) {
       run_status = Failure(result.error());
     }
@@ -117,7 +125,7 @@ CodeResults answer_code_calls(const CodeRound& round, chat::Message& turn,
   CodeResults results;
   for (chat::Part& part : turn.parts) {
     auto* call = std::get_if<chat::ToolCall>(&part.content);
-    if (call == nullptr || call->name != kRunCode) {
+    if (call == nullptr || !is_sandbox_tool(round.request, call->name)) {
       continue;
     }
     if (refusal.empty() && results.status && round.narrator.should_stop()) {

@@ -7,6 +7,7 @@
 #include "common/crypto.h"
 #include "common/json_fields.h"
 #include "common/text.h"
+#include "gateway/pipeline/editor_tool.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -83,6 +84,9 @@ Result<ExecutionStarted> parse_run_code(const chat::ToolCall& call) {
   TRY(const JsonFields fields, JsonFields::of(*arguments));
   ExecutionStarted started{.id = call.id};
   TRY(started.language, fields.text("language", "python"));
+  if (started.language == kEditorLanguage) {
+    return invalid_field("language", "must be python, node or bash");
+  }
   TRY(started.code, fields.required_text("code"));
   TRY(started.packages, fields.texts("packages"));
   return started;

@@ -59,6 +59,8 @@ struct Dependencies {
   const router::Router& router;
   upstream::Upstream& upstream;
   execution::CodeRunner& code;
+  execution::FileStore& files;
+  execution::Containers& containers;
   base::Metrics& metrics;
   // True once a stopping server has no more time for work under way. Any thread may ask.
   std::function<bool()> must_stop;

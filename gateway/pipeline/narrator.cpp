@@ -1,6 +1,6 @@
 #include "gateway/pipeline/narrator.h"
 
-#include "gateway/pipeline/code_tool.h"
+#include "gateway/pipeline/sandbox_tools.h"
 
 namespace sandgate::pipeline {
 
@@ -48,7 +48,7 @@ bool Narrator::filter(chat::Delta& delta) {
 
   round_.last_part_is_hidden = false;
   if (auto* start = std::get_if<chat::ToolCallStart>(&delta.content)) {
-    round_.last_part_is_hidden = start->name == kRunCode;
+    round_.last_part_is_hidden = is_sandbox_tool(request_, start->name);
     if (!round_.last_part_is_hidden) {
       start->index = round_.client_index_of_call[start->index] = client_calls_++;
     }

@@ -11,7 +11,9 @@
 #include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/history.h"
 #include "gateway/pipeline/loop_rules.h"
+#include "gateway/pipeline/named_files.h"
 #include "gateway/pipeline/planner.h"
+#include "gateway/pipeline/sandbox_tools.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -37,7 +39,7 @@ Status offer_run_code(const Context& context, chat::Request& request) {
   }
   request.tools.push_back(run_code_tool(context.code.describe_runtimes()));
   request.max_cost = request.max_cost.value_or(context.settings.agent_max_cost);
-  return {};
+  return add_vendors_tools(request);
 }
 
 // Returns whether the workspace has files.
@@ -90,6 +92,7 @@ class RequestRun {
         conversation_(context.turns, caller.user_id, options, request) {}
 
   Status execute() {
+    TRY_OK(load_named_files(context_, caller_, options_, request_));
     TRY_OK(conversation_.recall());
     TRY_OK(conversation_.claim_workspace([this] { return workspace_has_files(); }));
     const Result<chat::Finish> finish = prepare_and_run();
@@ -113,6 +116,7 @@ class RequestRun {
   }
 
   Result<chat::Finish> prepare_and_run() {
+    TRY_OK(open_container(context_, caller_, request_));
     TRY(prepared_, prepare(context_, caller_, options_, request_));
     size_ = PromptSize::of(request_);
     TRY(plan_, planner_.plan(situation()));
@@ -160,7 +164,9 @@ class RequestRun {
       return Failure(called.error());
     }
     const std::vector<const chat::ToolCall*> calls = chat::tool_calls_of(answer.message);
-    const auto is_code = [](const chat::ToolCall* call) { return call->name == kRunCode; };
+    const auto is_code = [this](const chat::ToolCall* call) {
+      return is_sandbox_tool(request_, call->name);
+    };
     const auto code_calls = request_.code_interpreter ? std::ranges::count_if(calls, is_code) : 0;
     const bool calls_client = code_calls < std::ssize(calls);
     if (code_calls == 0) {
@@ -321,6 +327,7 @@ Outcome run_request(const Context& context, const Caller& caller, chat::Request 
 Result<RoutePreview> preview_request(const Context& context, const Caller& caller,
                                      chat::Request request, const RunOptions& options) {
   read_agent_suffix(request);
+  TRY_OK(load_named_files(context, caller, options, request));
   Conversation conversation(context.turns, caller.user_id, options, request);
   TRY_OK(conversation.recall());
   TRY(const Prepared prepared, prepare(context, caller, options, request));

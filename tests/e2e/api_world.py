@@ -33,6 +33,11 @@ class World:
     def path_parameters(self, path):
         """Each depends on the segment before it."""
         pairs = re.findall(r"([\w-]+)/\{(\w+)\}", path)
+        if path.startswith("/v1/files/"):
+            return {"id": self.stored_file}
+        if path.startswith("/v1/containers/"):
+            ids = {"id": self.container, "file": self.container_file}
+            return {name: ids[name] for _, name in pairs}
         if path.endswith("/files/{file}"):  # A chart is one of a conversation's kept files.
             return {"id": self.conversation, "file": self.chart}
         is_provider_key = path.startswith("/admin/providers/")
@@ -77,6 +82,7 @@ class World:
             "code": lambda: self.voucher["code"],
             "current_password": lambda: PASSWORD,
             "entry_id": lambda: self.charge,
+            "file_id": lambda: self.stored_file,
             "password": lambda: PASSWORD,
             "token": self._new_link,
             "username": lambda: self.username,
@@ -143,6 +149,20 @@ class World:
     def workspace(self):
         self.user.call("PUT", "/v1/workspaces/reports/files/notes.txt", content=b"notes")
         return "reports"
+
+    @cached_property
+    def stored_file(self):
+        form = {"files": {"file": ("notes.txt", b"notes")}, "data": {"purpose": "user_data"}}
+        return self.user.call("POST", "/v1/files", **form)["id"]
+
+    @cached_property
+    def container(self):
+        return self.user.call("POST", "/v1/containers", {"name": "notes"})["id"]
+
+    @cached_property
+    def container_file(self):
+        path = f"/v1/containers/{self.container}/files"
+        return self.user.call("POST", path, {"file_id": self.stored_file})["id"]
 
     @cached_property
     def provider_key(self):

@@ -4,6 +4,7 @@
 #include "credits/billing.h"
 #include "executor/workspace/workspaces.h"
 #include "gateway/execution/code_runner.h"
+#include "gateway/execution/files/containers.h"
 #include "gateway/execution/secrets/secrets.h"
 #include "gateway/execution/workspace_access.h"
 #include "gateway/http/routes.h"
@@ -17,9 +18,11 @@ struct CodeParts {
   executor::Workspaces& workspaces;
   execution::WorkspaceAccess& access;
   execution::SecretStore& secrets;
+  execution::FileStore& files;
+  execution::Containers& containers;
 };
 
-// Reads the fields of POST /v1/executions, but for `stream`.
+// Reads the fields of POST /v1/executions, but for `stream`. A `container` becomes the session.
 Result<execution::ExecutionRequest> parse_execution(const Json& body,
                                                     const http::Exchange& exchange);
 // The field `workspace`, else the header X-Sandgate-Workspace, else "default".

@@ -1,6 +1,7 @@
 // POST /v1/executions, and the secrets that executions get.
 #include <cmath>
 
+#include "common/config.h"
 #include "common/json_fields.h"
 #include "common/text.h"
 #include "credits/amount.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr double kShortestTimeoutSeconds = 0.001;
 constexpr double kLongestTimeoutSeconds = 86'400;
+constexpr std::int64_t kMostMegabytes = 10'000'000;
 constexpr Millis kKeepAliveInterval = 10 * kSecond;
 
 // Begins only when there is something to say, so that an early refusal keeps its HTTP status.
@@ -84,6 +86,18 @@ Status execute(const CodeParts& parts, http::Exchange& exchange) {
   return {};
 }
 
+Result<execution::ExecutionResult> run_in_named_container(
+    const CodeParts& parts, const Caller& caller, execution::ExecutionRequest request,
+    const execution::ExecutionObserver& observer) {
+  TRY(execution::Container container, parts.containers.open(caller, request.session));
+  if (!request.memory_bytes) {
+    request.memory_bytes = parts.containers.memory_of(container);
+  }
+  Result<execution::ExecutionResult> result = parts.runner.run(caller, request, observer);
+  parts.containers.note_use(container);
+  return result;
+}
+
 Json without_value(const execution::Secret& secret) {
   return Json::object({{"name", secret.name}, {"updated_at", format_time(secret.updated_at)}});
 }
@@ -129,13 +143,27 @@ Result<std::string> chosen_workspace(const Json& body, const http::Exchange& exc
 Result<execution::ExecutionRequest> parse_execution(const Json& body,
                                                     const http::Exchange& exchange) {
   TRY(const JsonFields fields, JsonFields::of(body));
-  TRY_OK(fields.allow_only(
-      {"language", "code", "workspace", "timeout_s", "packages", "max_cost", "stream"}));
+  TRY_OK(fields.allow_only({"language", "code", "workspace", "timeout_s", "packages", "max_cost",
+                            "stream", "container", "memory_mb"}));
   execution::ExecutionRequest request{.request_id = exchange.request_id()};
   TRY(request.language, fields.required_text("language"));
   TRY(request.code, fields.required_text("code"));
   TRY(request.packages, fields.texts("packages"));
   TRY(request.workspace, chosen_workspace(body, exchange));
+  if (body.has("container")) {
+    TRY(request.session, fields.required_text("container"));
+    if (request.session.empty()) {
+      return invalid_field("container", "must not be empty");
+    }
+    if (body.has("workspace") && request.workspace != request.session) {
+      return invalid_field("workspace", "must be left out, since a container has its own files");
+    }
+    request.workspace = request.session;
+  }
+  TRY(const std::optional<std::int64_t> megabytes, fields.integer("memory_mb", 1, kMostMegabytes));
+  if (megabytes) {
+    request.memory_bytes = *megabytes * kMiB;
+  }
   TRY(const std::optional<double> seconds,
       fields.number("timeout_s", kShortestTimeoutSeconds, kLongestTimeoutSeconds));
   if (seconds) {
@@ -152,7 +180,8 @@ Result<execution::ExecutionResult> run_for_client(const CodeParts& parts,
                                                   const execution::ExecutionRequest& request,
                                                   const execution::ExecutionObserver& observer) {
   Result<execution::ExecutionResult> result =
-      parts.runner.run(exchange.caller(), request, observer);
+      request.session.empty() ? parts.runner.run(exchange.caller(), request, observer)
+                              : run_in_named_container(parts, exchange.caller(), request, observer);
   if (!result) {
     return Failure(exchange.explain(std::move(result.error())));
   }

@@ -6,6 +6,7 @@
 #include "common/config.h"
 #include "common/text.h"
 #include "gateway/api/executions/code_routes.h"
+#include "gateway/api/files/transfers.h"
 #include "gateway/execution/mime.h"
 #include "gateway/execution/workspace_access.h"
 #include "gateway/http/budget.h"
@@ -19,9 +20,6 @@ using executor::WorkspaceRef;
 
 constexpr std::int64_t kDefaultPageSize = 1000;
 constexpr std::int64_t kMaxPageSize = 10'000;
-// What one transfer keeps in memory at most.
-constexpr std::int64_t kUploadMemory = 10 * kMiB;  // With one part on its way to S3.
-constexpr std::int64_t kDownloadMemory = 2 * kMiB;
 // An export and a page of a list both keep every entry until the client has read the last byte.
 constexpr std::int64_t kMemoryPerEntry = 1024;
 constexpr std::int64_t kCopiesOfPath = 3;
@@ -63,63 +61,6 @@ std::string from_cursor(const std::string& cursor) {
   return cursor.starts_with('/') ? percent_decode(cursor.substr(1)).value_or(cursor) : cursor;
 }
 
-std::string disposition(std::string_view how, std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  std::string ascii(name);
-  const auto is_unsafe = [](unsigned char c) {
-    return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '%';
-  };
-  std::replace_if(ascii.begin(), ascii.end(), is_unsafe, '_');
-  return fmt::format("{}; filename=\"{}\"; filename*=UTF-8''{}", how, ascii, percent_encode(name));
-}
-
-// Sends a file that nobody vouches for. It begins with the first bytes, so that a fault before
-// them is still an ordinary error.
-class Download {
- public:
-  Download(http::Exchange& exchange, std::string path)
-      : exchange_(&exchange), path_(std::move(path)) {}
-
-  void set_length(std::int64_t length) { length_ = length; }
-
-  ByteSink sink() {
-    return [this](std::string_view bytes) -> Status {
-      begin();
-      if (exchange_->method() == "HEAD" || !exchange_->write(bytes)) {
-        return fail(Code::kCancelled, "The client left during a download.");
-      }
-      return {};
-    };
-  }
-
-  Status finish(Status outcome) {
-    if (!outcome && !(exchange_->has_replied() && exchange_->method() == "HEAD")) {
-      return outcome;
-    }
-    begin();
-    return {};
-  }
-
- private:
-  void begin() {
-    if (exchange_->has_replied()) {
-      return;
-    }
-    const std::string_view mime = execution::inert_mime_of(path_);
-    exchange_->set_header(
-        "Content-Disposition",
-        disposition(execution::is_plain_image(mime) ? "inline" : "attachment", path_));
-    exchange_->set_header("Content-Security-Policy", "default-src 'none'; sandbox");
-    exchange_->set_header("X-Content-Type-Options", "nosniff");
-    exchange_->set_header("Cross-Origin-Resource-Policy", "same-origin");
-    exchange_->begin_stream(mime, length_);
-  }
-
-  http::Exchange* exchange_;
-  std::string path_;
-  std::optional<std::int64_t> length_;
-};
-
 executor::ByteSource body_of(http::Exchange& exchange) {
   return [&exchange](const ByteSink& sink) -> Status {
     // Stored as it is, a form would be a broken file under the right name.
@@ -128,14 +69,7 @@ executor::ByteSource body_of(http::Exchange& exchange) {
                   "Send the file's bytes as the body, not as a form: curl -T FILE URL.",
                   "multipart_upload");
     }
-    std::int64_t counted = 0;
-    return exchange.stream_body([&](std::string_view piece) -> Status {
-      if (counted < kUploadMemory) {
-        counted += std::ssize(piece);
-        TRY_OK(exchange.memory().grow(std::ssize(piece)));
-      }
-      return sink(piece);
-    });
+    return exchange.stream_body(within_memory_budget(exchange, sink));
   };
 }
 
@@ -211,13 +145,7 @@ Status upload(const CodeParts& parts, http::Exchange& exchange) {
 
 Status download(const CodeParts& parts, http::Exchange& exchange) {
   TRY(const WorkspaceRef workspace, workspace_of(parts, exchange));
-  const std::string& path = exchange.parameter("path");
-  Download reply(exchange, path);
-  const auto on_found = [&](const WorkspaceFile& file) -> Status {
-    reply.set_length(file.size);
-    return exchange.memory().grow(std::min(file.size, kDownloadMemory));
-  };
-  return reply.finish(parts.workspaces.read(workspace, path, on_found, reply.sink()));
+  return download_file(parts.workspaces, workspace, exchange.parameter("path"), exchange);
 }
 
 Status delete_file(const CodeParts& parts, http::Exchange& exchange) {
