@@ -1,6 +1,7 @@
 #include "executor/kernel_files.h"
 
 #include <fcntl.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,14 +14,13 @@
 namespace sandgate::executor {
 namespace {
 
-constexpr std::size_t kMaxFileBytes = 65'536;
 constexpr std::size_t kChunkBytes = 4096;
 
 }  // namespace
 
-std::string read_kernel_file(int parent, const std::string& path) {
+std::string read_kernel_file(int parent, const std::string& path, std::size_t max_bytes) {
   const Fd file(openat(parent, path.c_str(), O_RDONLY | O_CLOEXEC));
-  return file ? read_all(file.get(), kMaxFileBytes).value_or("") : "";
+  return file ? read_all(file.get(), max_bytes).value_or("") : "";
 }
 
 std::int64_t count_lines(int parent, const std::string& path) {
@@ -37,6 +37,14 @@ std::string read_link(int parent, const std::string& path) {
   std::array<char, PATH_MAX> target{};
   return readlinkat(parent, path.c_str(), target.data(), target.size() - 1) > 0 ? target.data()
                                                                                 : "";
+}
+
+std::int64_t bytes_used_in(int folder) {
+  struct statfs space{};
+  if (fstatfs(folder, &space) != 0) {
+    return 0;
+  }
+  return static_cast<std::int64_t>(space.f_blocks - space.f_bfree) * space.f_bsize;
 }
 
 std::int64_t number_after(std::string_view text, std::string_view key) {

@@ -1,5 +1,6 @@
 #include "executor/settings.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,8 @@ namespace sandgate::executor {
 namespace {
 
 constexpr std::size_t kMaxToolConfigBytes = 256 * kKiB;
+constexpr std::int64_t kUsualMaxMemoryBytes = 8192 * kMiB;
+constexpr std::int64_t kCpuPerWallTime = 4;
 constexpr std::int64_t kMinMemoryBytes = 64 * kMiB;
 
 // The first of `variables` that is set, or else the first "key = value" line in `files`.
@@ -149,6 +152,7 @@ Limits read_limits(const ConfigSection& section) {
   Limits limits;
   limits.wall = positive_seconds(section, "timeout_s", limits.wall);
   limits.cpu = positive_seconds(section, "cpu_s", limits.cpu);
+  limits.session_cpu = positive_seconds(section.section("sessions"), "cpu_s", limits.session_cpu);
   limits.memory_bytes = section.megabytes("memory_mb", limits.memory_bytes);
   if (limits.memory_bytes < kMinMemoryBytes) {
     section.reject("memory_mb", "must be at least 64");
@@ -158,6 +162,22 @@ Limits read_limits(const ConfigSection& section) {
   limits.tmp_inodes = section.integer("tmp_inodes", limits.tmp_inodes, 64, 10'000'000);
   limits.output_bytes = positive_megabytes(section, "output_mb", limits.output_bytes);
   return limits;
+}
+
+std::int64_t machine_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+IdleSettings read_idle(const ConfigSection& section) {
+  // A session has some 17 descriptors open, and idle ones get about a quarter of what there is.
+  constexpr rlim_t kDescriptorsPerSession = 64;
+  constexpr rlim_t kUsualCount = 512;
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  const rlim_t count = std::min(kUsualCount, descriptors.rlim_max / kDescriptorsPerSession);
+  IdleSettings idle;
+  idle.lifetime = positive_seconds(section, "idle_s", idle.lifetime);
+  idle.max_bytes = section.megabytes("idle_memory_mb", machine_memory_bytes() / 3 / kMiB * kMiB);
+  idle.max_count = section.integer("max_idle", static_cast<std::int64_t>(count), 0, 100'000);
+  return idle;
 }
 
 QueueSettings read_queue(const ConfigSection& section) {
@@ -216,11 +236,28 @@ Settings read_settings(const Config& config) {
   settings.max_timeout = positive_seconds(section, "max_timeout_s",
                                           std::max(settings.max_timeout, settings.limits.wall));
   settings.limits.wall = std::min(settings.limits.wall, settings.max_timeout);
+  settings.is_cpu_fixed = section.seconds("cpu_s", 0) > 0;
+  const std::int64_t usual_most = std::min(kUsualMaxMemoryBytes, machine_memory_bytes() / 2);
+  settings.max_memory_bytes = std::max(section.megabytes("max_memory_mb", usual_most / kMiB * kMiB),
+                                       settings.limits.memory_bytes);
+  settings.idle = read_idle(section.section("sessions"));
   settings.kept_output_bytes =
       kKiB * section.integer("kept_output_kb", settings.kept_output_bytes / kKiB, 1, 65'536);
   settings.queue = read_queue(section);
   settings.packages = read_packages(section.section("packages"), settings.node);
   return settings;
+}
+
+Limits limits_for(const Settings& settings, Millis timeout, std::int64_t memory_bytes) {
+  Limits limits = settings.limits;
+  if (timeout > 0) {
+    limits.wall = std::min(timeout, settings.max_timeout);
+  }
+  if (!settings.is_cpu_fixed) {
+    limits.cpu = std::max(limits.cpu, kCpuPerWallTime * limits.wall);
+  }
+  limits.memory_bytes = std::clamp(memory_bytes, limits.memory_bytes, settings.max_memory_bytes);
+  return limits;
 }
 
 std::vector<std::string> tool_settings_files(const Settings& settings) {

@@ -12,10 +12,11 @@ class DiskSpace;
 
 namespace sandgate::executor {
 
-// Of one execution.
+// Time and output are counted for each cell, and the rest for all that is in its sandbox.
 struct Limits {
   Millis wall = 30 * kSecond;
   Millis cpu = 120 * kSecond;
+  Millis session_cpu = kHour;  // Of all its cells.
   std::int64_t memory_bytes = 1024 * kMiB;
   std::int64_t processes = 128;         // Threads count too.
   std::int64_t tmp_bytes = 256 * kMiB;  // For each of /tmp and /dev/shm.
@@ -29,6 +30,13 @@ struct QueueSettings {
   std::int64_t length = 128;
   std::int64_t length_per_account = 32;
   Millis max_wait = 60 * kSecond;
+};
+
+// Of sessions between their cells.
+struct IdleSettings {
+  Millis lifetime = 20 * kMinute;
+  std::int64_t max_bytes = 0;  // Of all together.
+  std::int64_t max_count = 0;
 };
 
 struct PackageSettings {
@@ -51,9 +59,12 @@ struct Settings {
   std::vector<std::string> runtime_paths;
   std::int64_t pool_size = 2;
   Millis max_timeout = 600 * kSecond;
+  std::int64_t max_memory_bytes = Limits().memory_bytes;
+  bool is_cpu_fixed = false;  // Otherwise a cell that asks for more time gets more CPU time too.
   std::int64_t kept_output_bytes = 64 * kKiB;
   Limits limits;
   QueueSettings queue;
+  IdleSettings idle;
   PackageSettings packages;
 
   // These are not in the config.
@@ -63,6 +74,8 @@ struct Settings {
 };
 
 Settings read_settings(const Config& config);
+// For a cell that asks for this time and memory. 0 is the default; each is cut to its maximum.
+Limits limits_for(const Settings& settings, Millis timeout, std::int64_t memory_bytes);
 // The settings files of pip and npm that lie beside the interpreters, and may hold credentials.
 std::vector<std::string> tool_settings_files(const Settings& settings);
 

@@ -2,6 +2,7 @@
 // over SOCK_SEQPACKET sockets. Both programs come from one build, so the format has no version.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -24,8 +25,12 @@ enum class Runner : std::uint8_t {
   kPythonData,  // With numpy, pandas and pyplot already imported.
   kNode,
   kCommand,
+  kSession,  // As kPythonData, with a launcher for more interpreters.
 };
-constexpr std::size_t kRunnerCount = 4;
+constexpr std::size_t kRunnerCount = 5;
+
+// A sandbox has its workspace at both. Were one a link, `find` and `du` would stop at it.
+constexpr std::array kWorkspacePaths = {"/mnt/data", "/workspace"};
 
 struct Message {
   Json body;

@@ -5,12 +5,14 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "common/text.h"
 #include "executor/kernel_files.h"
@@ -18,7 +20,6 @@
 namespace sandgate::executor {
 namespace {
 
-constexpr Millis kSurveyInterval = 100;
 // Positions in /proc/PID/stat, counted from the field after the name.
 constexpr std::size_t kUserTimeField = 11;
 constexpr std::size_t kSystemTimeField = 12;
@@ -129,14 +130,6 @@ bool use_more_than(std::int64_t allowed, const Fd& proc, const std::vector<Proce
           exact_without(processes_in_their_parents_memory(proc, processes.front())) > allowed);
 }
 
-std::int64_t bytes_used_in(int folder) {
-  struct statfs space{};
-  if (fstatfs(folder, &space) != 0) {
-    return 0;
-  }
-  return static_cast<std::int64_t>(space.f_blocks - space.f_bfree) * space.f_bsize;
-}
-
 // What a socket can hold at most. The filter keeps its two buffers at the host's default size.
 std::int64_t most_bytes_per_socket() {
   const Fd sample(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -182,17 +175,32 @@ std::int64_t drain(const Fd& counter) {
 
 }  // namespace
 
-Census::Census(const Sandbox& sandbox, const Volume& volume, const Limits& limits)
+Census::Census(const Sandbox& sandbox, int workspace, const Limits& limits)
     : sandbox_(sandbox),
-      volume_(volume),
-      limits_(limits),
-      workspace_bytes_at_start_(bytes_used_in(volume.descriptor())),
+      workspace_(workspace),
+      max_processes_(limits.processes),
       bytes_per_socket_(most_bytes_per_socket()),
-      survey_(std::make_unique<Periodic>(kSurveyInterval, [this] { survey_kernel_records(); })) {}
+      max_bytes_(limits.memory_bytes),
+      last_workspace_bytes_(bytes_used_in(workspace)),
+      workspace_bytes_of_others_(last_workspace_bytes_) {}
 
-Census::~Census() {
-  is_ending_ = true;
-  survey_.reset();
+void Census::begin_cell(std::int64_t memory_bytes) {
+  max_bytes_ = memory_bytes;
+  const std::int64_t now = bytes_used_in(workspace_);
+  const std::int64_t uploaded = now - std::exchange(last_workspace_bytes_, now);
+  workspace_bytes_of_others_ = std::max<std::int64_t>(workspace_bytes_of_others_ + uploaded, 0);
+}
+
+std::int64_t Census::bytes_written() const {
+  return std::max<std::int64_t>(bytes_used_in(workspace_) - workspace_bytes_of_others_, 0);
+}
+
+std::int64_t Census::memory_bytes() const {
+  std::int64_t bytes = bytes_outside_processes();
+  for (const Process& process : list_processes(sandbox_.proc_folder)) {
+    bytes += exact_memory_of(sandbox_.proc_folder, process.pid);
+  }
+  return bytes;
 }
 
 Usage Census::take() {
@@ -208,15 +216,15 @@ Usage Census::take() {
     // One that is no longer traced has ended, and is in the counter.
     cpu += number_after(process.status, "TracerPid:") == 0 ? 0 : own_cpu_of(proc, process.pid);
   }
-  const std::int64_t allowed = limits_.memory_bytes - bytes_outside_processes();
+  last_workspace_bytes_ = bytes_used_in(workspace_);
+  const std::int64_t allowed = max_bytes_ - bytes_outside_processes();
   return {.cpu = cpu,
           .passed_memory = use_more_than(allowed, proc, processes),
-          .passed_processes = threads > limits_.processes};
+          .passed_processes = threads > max_processes_};
 }
 
 std::int64_t Census::bytes_outside_processes() const {
-  std::int64_t files =
-      std::max<std::int64_t>(bytes_used_in(volume_.descriptor()) - workspace_bytes_at_start_, 0);
+  std::int64_t files = bytes_written();
   for (const Fd& folder : sandbox_.scratch_folders) {
     files += bytes_used_in(folder.get());
   }
@@ -226,12 +234,20 @@ std::int64_t Census::bytes_outside_processes() const {
   return files + shared_bytes_ + sockets * bytes_per_socket_ + kernel_record_bytes_;
 }
 
-void Census::survey_kernel_records() {
+void Census::survey_every(Millis interval, Millis passed) {
+  unsurveyed_ += passed;
+  if (unsurveyed_ >= interval) {
+    unsurveyed_ = 0;
+    survey();
+  }
+}
+
+void Census::survey() {
   const Fd& proc = sandbox_.proc_folder;
   std::set<std::pair<dev_t, ino_t>> seen_pipes;
   std::int64_t bytes = 0;
   for (const Process& process : list_processes(proc)) {
-    if (is_ending_ || bytes > limits_.memory_bytes) {
+    if (bytes > max_bytes_) {
       break;
     }
     if (process.status.contains("\nVmPTE:")) {

@@ -3,41 +3,43 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
-#include <string>
-#include <vector>
+#include <cstdint>
 
-#include "common/periodic.h"
 #include "executor/local/connection.h"
 
 namespace sandgate::executor {
 
-// For one thread at a time. Make it before the code starts.
+// Make it before the code starts. For one thread at a time, and a second one in survey().
 class Census {
  public:
-  Census(const Sandbox& sandbox, const Volume& volume, const Limits& limits);
-  Census(const Census&) = delete;
-  Census& operator=(const Census&) = delete;
-  ~Census();
+  Census(const Sandbox& sandbox, int workspace, const Limits& limits);
 
+  // What has come into the workspace since the last take() is not the code's.
+  void begin_cell(std::int64_t memory_bytes);
   Usage take();
+  // Counts pipes, descriptors and mappings for take(). Code can make this slow.
+  void survey();
+  // Surveys once the times that were `passed` to it add up to the `interval`.
+  void survey_every(Millis interval, Millis passed);
+
+  [[nodiscard]] std::int64_t memory_bytes() const;
+  // By how much the code has grown the workspace. It is a part of memory_bytes().
+  [[nodiscard]] std::int64_t bytes_written() const;
 
  private:
   [[nodiscard]] std::int64_t bytes_outside_processes() const;
-  void survey_kernel_records();
 
   const Sandbox& sandbox_;
-  const Volume& volume_;
-  const Limits& limits_;
-  const std::int64_t workspace_bytes_at_start_;
+  const int workspace_;
+  const std::int64_t max_processes_;
   const std::int64_t bytes_per_socket_;
+  std::int64_t max_bytes_;
+  std::int64_t last_workspace_bytes_;
+  std::int64_t workspace_bytes_of_others_;
   std::int64_t ended_cpu_micros_ = 0;
   std::int64_t shared_bytes_ = 0;
-
-  // Code can make the survey slow, so it has a thread of its own.
+  Millis unsurveyed_ = 0;
   std::atomic<std::int64_t> kernel_record_bytes_ = 0;
-  std::atomic<bool> is_ending_ = false;
-  std::unique_ptr<Periodic> survey_;
 };
 
 }  // namespace sandgate::executor

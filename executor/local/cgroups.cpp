@@ -134,23 +134,48 @@ bool CgroupFolders::can_forbid_swap() const {
 Result<std::unique_ptr<Cgroup>> Cgroup::create(const CgroupFolders& folders, const Limits& limits) {
   std::unique_ptr<Cgroup> group(new Cgroup(folders));
   TRY_OK(make_folders(folders));
-  const std::string bytes = std::to_string(limits.memory_bytes);
   TRY_OK(write_setting(folders.pids + "/pids.max", std::to_string(limits.processes)));
-  // The files for swap are missing where the kernel does not count it.
+  TRY_OK(group->limit_memory(limits.memory_bytes));
   if (folders.version == 2) {
-    TRY_OK(write_setting(folders.memory + "/memory.max", bytes));
+    // The files for swap are missing where the kernel does not count it.
     (void)write_setting(folders.memory + "/memory.swap.max", "0");
   } else {
-    TRY_OK(write_setting(folders.memory + "/memory.limit_in_bytes", bytes));
-    (void)write_setting(folders.memory + "/memory.memsw.limit_in_bytes", bytes);
     TRY_OK(write_setting(folders.memory + "/memory.swappiness", "0"));
-    // Version 1 counts the buffers of TCP and UDP sockets apart, and only once they have a limit.
-    (void)write_setting(folders.memory + "/memory.kmem.tcp.limit_in_bytes",
-                        std::to_string(limits.memory_bytes / 4));
     // A group inherits this, and would then freeze at its limit.
     (void)write_setting(folders.memory + "/memory.oom_control", "0");
   }
   return group;
+}
+
+Status Cgroup::limit_memory(std::int64_t max_bytes) {
+  if (max_bytes == max_bytes_) {
+    return {};
+  }
+  const std::string bytes = std::to_string(max_bytes);
+  if (folders_.version == 2) {
+    TRY_OK(write_setting(folders_.memory + "/memory.max", bytes));
+  } else {
+    // The limit with swap may never be the lower, so it rises first and falls last.
+    const std::string with_swap = folders_.memory + "/memory.memsw.limit_in_bytes";
+    (void)write_setting(with_swap, bytes);
+    TRY_OK(write_setting(folders_.memory + "/memory.limit_in_bytes", bytes));
+    (void)write_setting(with_swap, bytes);
+    // Version 1 counts the buffers of TCP and UDP sockets apart, and only once they have a limit.
+    (void)write_setting(folders_.memory + "/memory.kmem.tcp.limit_in_bytes",
+                        std::to_string(max_bytes / 4));
+  }
+  max_bytes_ = max_bytes;
+  return {};
+}
+
+HeldMemory Cgroup::held_memory() const {
+  const bool is_v2 = folders_.version == 2;
+  const std::string all =
+      read_text(folders_.memory + (is_v2 ? "/memory.current" : "/memory.usage_in_bytes"));
+  const std::string parts = read_text(folders_.memory + "/memory.stat");
+  const std::int64_t files = number_after(parts, is_v2 ? "file " : "cache ");
+  return {.process_bytes = std::max<std::int64_t>(number_after(all, "") - files, 0),
+          .shared_bytes = number_after(parts, "shmem ")};
 }
 
 Cgroup::~Cgroup() {

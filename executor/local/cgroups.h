@@ -31,6 +31,12 @@ struct Usage {
   bool passed_processes = false;
 };
 
+// What the kernel could not simply drop.
+struct HeldMemory {
+  std::int64_t process_bytes = 0;  // With the kernel's own records.
+  std::int64_t shared_bytes = 0;   // Files in a tmpfs, and shared mappings.
+};
+
 // Of one sandbox. Removed on destruction, by when it must be empty.
 class Cgroup {
  public:
@@ -42,10 +48,13 @@ class Cgroup {
   // A process joins by writing "0" to each.
   [[nodiscard]] Result<std::vector<Fd>> open_entrances() const;
   [[nodiscard]] Usage usage() const;
+  [[nodiscard]] HeldMemory held_memory() const;
+  Status limit_memory(std::int64_t max_bytes);
 
  private:
   explicit Cgroup(CgroupFolders folders) : folders_(std::move(folders)) {}
   CgroupFolders folders_;
+  std::int64_t max_bytes_ = 0;
 };
 
 // The parent of one executor's groups. The error says why this process cannot have one.

@@ -80,7 +80,7 @@ Json describe_setup(const Settings& settings, const Layers& layers, const Cgroup
        {"node", settings.node},
        {"runtime_paths", Json::strings(settings.runtime_paths)},
        {"hidden_paths", Json::strings(settings.hidden_paths)},
-       {"memory_bytes", settings.limits.memory_bytes},
+       {"memory_bytes", settings.max_memory_bytes},
        {"processes", settings.limits.processes},
        {"tmp_bytes", settings.limits.tmp_bytes},
        {"tmp_inodes", settings.limits.tmp_inodes}});
@@ -143,14 +143,20 @@ Sandbox::~Sandbox() {
 Status Sandbox::await_ready(const RunObserver& observer) {
   TRY_OK(await_readable(init, observer));
   TRY(Message built, receive_message(init.get(), 0));
-  CHECK_INVARIANT(built.descriptors.size() == (cgroup ? 4 : 6));
-  proxy_listener = std::move(built.descriptors[0]);
-  proc_folder = std::move(built.descriptors[1]);
-  scratch_folders.push_back(std::move(built.descriptors[2]));
-  scratch_folders.push_back(std::move(built.descriptors[3]));
-  if (!cgroup) {
-    ended_cpu_counter = std::move(built.descriptors[4]);
-    shared_memory_counter = std::move(built.descriptors[5]);
+  scratch_folders.resize(kScratchFolders);
+  const std::array places{&proxy_listener,        &install_listener,      &proc_folder,
+                          &scratch_folders.at(0), &scratch_folders.at(1), &mount_namespace,
+                          &ended_cpu_counter,     &shared_memory_counter, &launcher};
+  for (std::size_t index = 0; index < built.descriptors.size(); ++index) {
+    *places.at(index) = std::move(built.descriptors[index]);
+  }
+  if (cgroup) {
+    ended_cpu_counter.reset();
+    shared_memory_counter.reset();
+  }
+  if (launcher) {
+    TRY_OK(await_readable(launcher, observer));
+    TRY_OK(receive_message(launcher.get(), 0));
   }
 
   TRY_OK(await_readable(job, observer));
@@ -299,8 +305,8 @@ Result<std::unique_ptr<Sandbox>> Connection::spawn(Runner runner, const Limits& 
   return sandbox;
 }
 
-Result<Message> Connection::ask_mounter(const Json& request, const std::vector<Fd>& descriptors) {
-  return state_->mounter.ask(request, numbers_of(descriptors));
+Result<Message> Connection::ask_mounter(const Json& request, const std::vector<int>& descriptors) {
+  return state_->mounter.ask(request, descriptors);
 }
 
 void Connection::tell_mounter(const Json& request) {
@@ -323,7 +329,7 @@ Result<std::unique_ptr<MountedVolume>> MountedVolume::create(std::shared_ptr<Con
   }
   const Json request = Json::object(
       {{"do", "create"}, {"volume", volume->id_}, {"bytes", bytes}, {"inodes", inodes}});
-  TRY(Message reply, volume->connection_->ask_mounter(request, mount));
+  TRY(Message reply, volume->connection_->ask_mounter(request, numbers_of(mount)));
   volume->folder_ = std::move(reply.descriptors.at(0));
   return volume;
 }

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "executor/local/cgroups.h"
-#include "executor/sandboxes.h"
+#include "executor/session.h"
 #include "executor/settings.h"
+#include "executor/volume.h"
 #include "executor/wire.h"
 
 namespace sandgate::executor {
@@ -39,6 +40,9 @@ struct Sandbox {
   Fd exit;
   // From await_ready().
   Fd proxy_listener;
+  Fd install_listener;
+  Fd mount_namespace;
+  Fd launcher;  // Only of a Runner::kSession.
   Fd proc_folder;
   std::vector<Fd> scratch_folders;
   Fd ended_cpu_counter;  // These two only without a cgroup: see process/tracer.h.
@@ -70,7 +74,7 @@ class Connection {
 
   // Returns before the sandbox is ready.
   Result<std::unique_ptr<Sandbox>> spawn(Runner runner, const Limits& limits);
-  Result<Message> ask_mounter(const Json& request, const std::vector<Fd>& descriptors = {});
+  Result<Message> ask_mounter(const Json& request, const std::vector<int>& descriptors = {});
   void tell_mounter(const Json& request);
   std::int64_t next_id();
 
@@ -92,7 +96,10 @@ class MountedVolume final : public Volume {
   [[nodiscard]] bool is_lost() const override { return !connection_->is_alive(); }
 
   [[nodiscard]] Connection& connection() const { return *connection_; }
-  // Detached mounts of this volume and then of the given folders of the package cache.
+  [[nodiscard]] const std::shared_ptr<Connection>& shared_connection() const { return connection_; }
+  [[nodiscard]] std::int64_t id() const { return id_; }  // Among those of its connection.
+  // Detached mounts: of this volume for each of kWorkspacePaths, and then of the given folders of
+  // the package cache.
   [[nodiscard]] Result<std::vector<Fd>> copy_mounts(const std::vector<std::string>& cached) const;
 
  private:

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <mutex>
 
 #include "common/text.h"
 #include "executor/local/job.h"
+#include "executor/local/local_session.h"
 #include "executor/local/pool.h"
 #include "executor/local/queue.h"
 #include "executor/packages/installer.h"
@@ -17,30 +16,6 @@ namespace {
 
 constexpr Millis kProbeTimeout = 60 * kSecond;
 constexpr Millis kProbeRetryInterval = 5 * kSecond;
-constexpr std::array<std::string_view, 5> kDataLibraries = {"numpy", "pandas", "matplotlib",
-                                                            "scipy", "seaborn"};
-
-// Only a guess at what is faster: either Python runner can import anything.
-Runner runner_for(const RunSpec& spec) {
-  if (spec.language != Language::kPython) {
-    return spec.language == Language::kNode ? Runner::kNode : Runner::kCommand;
-  }
-  const bool uses_data =
-      std::any_of(kDataLibraries.begin(), kDataLibraries.end(),
-                  [&](std::string_view name) { return spec.code.contains(name); });
-  return uses_data ? Runner::kPythonData : Runner::kPython;
-}
-
-Json request_for(const RunSpec& spec, bool has_packages) {
-  Json variables = Json::object();
-  for (const auto& [name, value] : spec.environment) {
-    variables.set(name, value);
-  }
-  return Json::object({{"code", spec.code},
-                       {"environment", std::move(variables)},
-                       {"has_packages", has_packages},
-                       {"command", Json::array({"/bin/bash", "/tmp/.cell"})}});
-}
 
 std::string describe(const Json& found, const Settings& settings) {
   std::vector<std::string> libraries;
@@ -104,7 +79,8 @@ class LocalSandboxes final : public Sandboxes {
     return {.default_timeout = settings_.limits.wall,
             .max_timeout = settings_.max_timeout,
             .kept_output_bytes = static_cast<std::size_t>(settings_.kept_output_bytes),
-            .default_memory_bytes = settings_.limits.memory_bytes};
+            .default_memory_bytes = settings_.limits.memory_bytes,
+            .max_memory_bytes = settings_.max_memory_bytes};
   }
 
   Result<std::vector<std::string>> allowed_hosts(const std::string& account_id) override {
@@ -121,63 +97,12 @@ class LocalSandboxes final : public Sandboxes {
     return queue_.check_room(account_id);
   }
 
-  Result<RunResult> run(const RunSpec& spec, Volume& volume, const RunObserver& observer) override {
-    TRY(PackageLock lock, PackageLock::parse(spec.package_lock));
-    TRY_OK(lock.add(spec.packages, spec.language));
-    Result<RunResult> result =
-        install_and_run(spec, lock, dynamic_cast<MountedVolume&>(volume), observer);
-    if (!result && result.error().code == Code::kUnavailable && volume.is_lost()) {
-      return fail(Code::kUnavailable, "the executor died; try again", "volume_lost");
-    }
-    return result;
+  std::unique_ptr<Session> open(SessionSpec spec, Workspaces& workspaces) override {
+    return open_local_session({settings_, hosts_of_, queue_, pool_, installer_}, std::move(spec),
+                              workspaces);
   }
 
  private:
-  Result<RunResult> install_and_run(const RunSpec& spec, PackageLock& lock,
-                                    const MountedVolume& volume, const RunObserver& observer) {
-    const Result<Installed> installed =
-        installer_.provide(lock, spec.account_id, observer.should_stop);
-    if (!installed && installed.error().reason == kInstallationFailed) {
-      if (observer.on_output) {
-        observer.on_output(Stream::kStderr, installed.error().message);
-      }
-      return RunResult{.status = "error", .exit_code = 1, .package_lock = spec.package_lock};
-    }
-    if (!installed) {
-      return Failure(installed.error());
-    }
-    TRY(const auto slot, queue_.enter(spec.account_id, observer.should_stop));
-    TRY(const Job job, make_job(spec, installed->folders));
-    TRY(std::unique_ptr<Sandbox> sandbox,
-        pool_.claim(volume.connection(), runner_for(spec), observer));
-    Result<RunResult> result = execute_job(*sandbox, volume, job, observer);
-    pool_.retire(std::move(sandbox));
-    if (result) {
-      result->package_lock = lock.text();
-      result->notes.insert(result->notes.begin(), installed->notes.begin(), installed->notes.end());
-    }
-    return result;
-  }
-
-  Result<Job> make_job(const RunSpec& spec, const std::vector<CachedFolder>& packages) {
-    Job job{
-        .account_id = spec.account_id,
-        .request = request_for(spec, !packages.empty()),
-        .packages = packages,
-        .limits = settings_.limits,
-        .egress = {.setting = fmt::format("the account's allowed hosts, which an admin sets with "
-                                          "PUT /admin/accounts/{}/hosts",
-                                          spec.account_id)}};
-    if (spec.timeout > 0) {
-      job.limits.wall = std::min(spec.timeout, settings_.max_timeout);
-    }
-    TRY(const std::vector<std::string> hosts, hosts_of_(spec.account_id));
-    for (const std::string& host : hosts) {
-      TRY(job.egress.rules.emplace_back(), parse_host_rule(host));
-    }
-    return job;
-  }
-
   const Settings settings_;
   const HostsOfAccount hosts_of_;
   FairQueue queue_;
@@ -201,7 +126,7 @@ Result<Json> probe_sandbox(std::shared_ptr<Connection> connection, const Setting
           .limits = settings.limits};
   job.limits.wall = job.limits.cpu = kProbeTimeout;
   TRY(const ToolResult probe, run_tool(*volume, job, {}));
-  if (probe.run.status != "ok") {
+  if (probe.run.status != RunStatus::kOk) {
     return fail(Code::kUnavailable, "Python failed in the sandbox: " + probe.errors);
   }
   return Json::parse(probe.output);

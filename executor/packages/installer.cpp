@@ -66,10 +66,10 @@ Result<Json> answer_of(const PackageSet& set, const Result<ToolResult>& tool) {
   if (!tool) {
     return Failure(tool.error());
   }
-  if (tool->run.status == "cancelled") {
+  if (tool->run.status == RunStatus::kCancelled) {
     return fail(Code::kCancelled, "the execution was cancelled");
   }
-  if (tool->run.status != "ok") {
+  if (tool->run.status != RunStatus::kOk) {
     return installation_failed(set, tool->errors);
   }
   return Json::parse(tool->output);

@@ -32,6 +32,8 @@ class ChangeWatcher {
   void watch(int folder, const std::string& path);
   // What happened since the last call.
   Touched drain();
+  // Gives its instance back to the kernel.
+  void stop() { inotify_.reset(); }
 
  private:
   void note(int watch, std::uint32_t mask, const char* name, Touched& touched);

@@ -301,8 +301,8 @@ std::optional<std::string> Manifest::resolve(std::string_view path) const {
       continue;
     }
     std::string_view target = entry->link_target;
-    if (target.starts_with(kSandboxPrefix)) {
-      target.remove_prefix(kSandboxPrefix.size());
+    if (const std::string_view top = sandbox_top_of(target); !top.empty()) {
+      target.remove_prefix(std::min(top.size() + 1, target.size()));
       reached.clear();
     }
     if (target.starts_with('/') || ++links > kMaxLinksFollowed) {

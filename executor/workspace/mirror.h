@@ -1,9 +1,10 @@
 // A workspace laid out in a volume, and kept in step with its manifest in both directions.
 #pragma once
 
+#include <map>
 #include <set>
 
-#include "executor/sandboxes.h"
+#include "executor/volume.h"
 #include "executor/workspace/admission.h"
 #include "executor/workspace/change_watcher.h"
 #include "executor/workspace/tree.h"
@@ -24,11 +25,14 @@ class Mirror {
 
   // Brings the volume to the writer's version, touching only what differs.
   Status restore(const Writer& writer);
-  // Commits what changed in the volume since restore(), looking at `least_scope` or more.
-  // Unless all was kept, the mirror is then of no more use. Nor is one that was never restored,
-  // if the workspace has got content meanwhile; its changes are then laid over that content.
+  // Commits what changed in the volume since restore(), looking at `least_scope` or more, and at
+  // the inodes in `open_files`. Unless all was kept, the mirror is then of no more use. If it was
+  // never restored and the workspace has got content meanwhile, its changes are laid over that.
   Result<executor::SavedChanges> save(Writer& writer, std::optional<std::string> package_lock,
-                                      Scope least_scope);
+                                      Scope least_scope, const std::set<std::uint64_t>& open_files);
+  // Nothing may change in the volume from rest() until wake().
+  void rest();
+  Status wake();
   // For a volume that will not be saved: whether it can be used again.
   bool is_untouched();
   // Whether the volume holds nothing, whatever it held in between.
@@ -48,13 +52,16 @@ class Mirror {
   Status lock_folders(Tree& tree);
   void remember(const std::string& path, const std::optional<Node>& node);
 
+  using ContentsBySize = std::multimap<std::int64_t, Content>;
+  [[nodiscard]] ContentsBySize large_contents_of(const Suspects& suspects) const;
   Result<Content> store_content(Tree& tree, const std::string& path, const Entry& entry,
-                                NewPack& pack) const;
+                                const ContentsBySize& moved, NewPack& pack) const;
 
   std::unique_ptr<executor::Volume> volume_;
   ChangeWatcher watcher_;
-  Nodes nodes_;  // What the volume held at `version_`.
-  std::int64_t version_ = 0;
+  Nodes nodes_;               // What the volume held at `version_`.
+  std::int64_t version_ = 0;  // -1 if the volume is like no version.
+  bool is_resting_ = false;
   std::set<std::string> locked_folders_;
 };
 

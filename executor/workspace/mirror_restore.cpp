@@ -1,6 +1,7 @@
 // From the manifest to the volume.
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "executor/workspace/mirror.h"
 #include "executor/workspace/stored_workspace.h"
@@ -9,6 +10,31 @@ namespace sandgate::workspace {
 
 Mirror::Mirror(std::unique_ptr<executor::Volume> volume) : volume_(std::move(volume)) {
   watcher_.watch(volume_->descriptor(), "");
+}
+
+void Mirror::rest() {
+  // A folder that shuts out its owner could not be watched again.
+  if (locked_folders_.empty()) {
+    watcher_.stop();
+    is_resting_ = true;
+  }
+}
+
+Status Mirror::wake() {
+  if (!std::exchange(is_resting_, false)) {
+    return {};
+  }
+  Tree tree(*volume_);
+  TRY_OK(tree.unlock("", kDefaultFolderMode));
+  watcher_ = ChangeWatcher();
+  watcher_.watch(volume_->descriptor(), "");
+  for (const auto& [path, node] : nodes_) {
+    if (node.entry.kind == FileKind::kFolder) {
+      TRY(const int folder, tree.open_folder(path));
+      watcher_.watch(folder, path);
+    }
+  }
+  return {};
 }
 
 bool Mirror::is_untouched() {

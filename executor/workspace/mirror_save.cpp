@@ -130,9 +130,15 @@ class Mirror::Scan {
 };
 
 Result<executor::SavedChanges> Mirror::save(Writer& writer, std::optional<std::string> package_lock,
-                                            Scope least_scope) {
+                                            Scope least_scope,
+                                            const std::set<std::uint64_t>& open_files) {
   Touched touched = watcher_.drain();
   touched.scope = std::max(touched.scope, least_scope);
+  for (auto node = nodes_.begin(); !open_files.empty() && node != nodes_.end(); ++node) {
+    if (open_files.contains(node->second.stamp.inode)) {
+      touched.paths.insert(node->first);
+    }
+  }
   Tree tree(*volume_);
   Scan scan(*this, tree, std::move(touched));
   TRY_OK(scan.run());
@@ -144,12 +150,13 @@ Result<executor::SavedChanges> Mirror::save(Writer& writer, std::optional<std::s
     Admission(nodes_, scan.suspects, workspace.usage(), allowance).decide(saved);
   }
 
+  const ContentsBySize moved = large_contents_of(scan.suspects);
   NewPack pack(workspace);
   ManifestRecord record{.package_lock = std::move(package_lock)};
   for (auto& [path, node] : scan.suspects) {
     const bool is_file = node && node->entry.kind == FileKind::kFile;
     if (is_file) {
-      TRY(node->entry.content, store_content(tree, path, node->entry, pack));
+      TRY(node->entry.content, store_content(tree, path, node->entry, moved, pack));
     }
     const auto known = nodes_.find(path);
     const bool is_new = known == nodes_.end();
@@ -163,12 +170,13 @@ Result<executor::SavedChanges> Mirror::save(Writer& writer, std::optional<std::s
     }
     remember(path, node);
   }
-  if (version_ != writer.version()) {
+  const bool was_overtaken = version_ != writer.version();
+  if (was_overtaken) {
     TRY_OK(workspace.view([&](const Manifest& now) { return check_places(now, record.changes); }));
   }
   TRY_OK(pack.finish());
   TRY_OK(writer.commit(record, &pack));
-  version_ = writer.version();
+  version_ = was_overtaken ? -1 : writer.version();
   if (scan.has_walked && saved.kept_all()) {
     TRY_OK(lock_folders(tree));
   }
@@ -176,14 +184,35 @@ Result<executor::SavedChanges> Mirror::save(Writer& writer, std::optional<std::s
   return saved;
 }
 
+// What a large file that was moved may hold. Small ones are stored again sooner than read twice.
+Mirror::ContentsBySize Mirror::large_contents_of(const Suspects& suspects) const {
+  constexpr std::int64_t kLargeBytes = 64 * kKiB;
+  ContentsBySize contents;
+  for (const auto& [path, node] : suspects) {
+    const auto known = nodes_.find(path);
+    if (known != nodes_.end() && known->second.entry.content.size >= kLargeBytes) {
+      contents.emplace(known->second.entry.content.size, known->second.entry.content);
+    }
+  }
+  return contents;
+}
+
 Result<Content> Mirror::store_content(Tree& tree, const std::string& path, const Entry& entry,
-                                      NewPack& pack) const {
+                                      const ContentsBySize& moved, NewPack& pack) const {
   const ByteSource source = [&](const ByteSink& sink) { return tree.read(path, entry.mode, sink); };
   const auto known = nodes_.find(path);
-  if (known != nodes_.end() && known->second.entry.content.size == entry.content.size) {
+  const bool has_old_size =
+      known != nodes_.end() && known->second.entry.content.size == entry.content.size;
+  const auto [first, last] = moved.equal_range(entry.content.size);
+  if (has_old_size || first != last) {
     TRY(const ContentHash hash, hash_of(source));
-    if (hash == known->second.entry.content.hash) {
+    if (has_old_size && hash == known->second.entry.content.hash) {
       return known->second.entry.content;
+    }
+    for (auto other = first; other != last; ++other) {
+      if (other->second.hash == hash) {
+        return other->second;
+      }
     }
   }
   return pack.add(source);

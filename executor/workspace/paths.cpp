@@ -7,6 +7,7 @@
 #include "common/crypto.h"
 #include "common/id_time.h"
 #include "common/text.h"
+#include "executor/wire.h"
 #include "executor/workspace/workspaces.h"
 
 namespace sandgate::workspace {
@@ -91,9 +92,15 @@ bool link_stays_inside(std::string_view path, std::string_view target) {
   return true;
 }
 
+std::string_view sandbox_top_of(std::string_view target) {
+  const auto* top = std::ranges::find_if(executor::kWorkspacePaths,
+                                         [&](const char* path) { return is_within(target, path); });
+  return top == executor::kWorkspacePaths.end() ? "" : *top;
+}
+
 std::string portable_target(std::string_view path, std::string_view target) {
-  const std::string_view top = kSandboxPrefix.substr(0, kSandboxPrefix.size() - 1);
-  if (!is_within(target, top)) {
+  const std::string_view top = sandbox_top_of(target);
+  if (top.empty()) {
     return std::string(target);
   }
   std::string relative;

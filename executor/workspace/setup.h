@@ -9,7 +9,7 @@ namespace sandgate {
 class DiskSpace;
 class Keyring;
 namespace executor {
-class Sandboxes;
+class VolumeSource;
 }
 }  // namespace sandgate
 
@@ -34,7 +34,7 @@ struct Dependencies {
   Database* database = nullptr;
   Keyring* keyring = nullptr;
   BlobStore* blobs = nullptr;
-  executor::Sandboxes* sandboxes = nullptr;
+  executor::VolumeSource* volumes = nullptr;
   DiskSpace* disk = nullptr;  // The one that holds the blobs; null if they are in a bucket.
   // Whose share of this node a user takes. It fails for a user whose data was erased.
   std::function<Result<std::string>(const std::string& user_id)> account_of;

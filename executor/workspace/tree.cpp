@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <climits>
 
-#include "executor/sandboxes.h"
+#include "executor/volume.h"
 #include "executor/workspace/paths.h"
 
 namespace sandgate::workspace {

@@ -38,7 +38,7 @@ Status save_missed_changes(Mirror& mirror, Writer& writer) {
   TRY_OK(writer.load());
   TRY_OK(mirror.restore(writer));
   const std::int64_t version = writer.version();
-  TRY_OK(mirror.save(writer, std::nullopt, Scope::kAllContent));
+  TRY_OK(mirror.save(writer, std::nullopt, Scope::kAllContent, {}));
   if (writer.version() != version) {
     log::warn("workspace_change_found_late", {{"workspace_id", writer.workspace().id()}});
   }
@@ -49,19 +49,27 @@ Status save_missed_changes(Mirror& mirror, Writer& writer) {
 
 class WarmPool::Lent final : public executor::Checkout {
  public:
-  Lent(WarmPool& pool, std::unique_ptr<Writer> writer, std::unique_ptr<Mirror> mirror)
+  // It has either a `writer` or the means to `create` one.
+  Lent(WarmPool& pool, std::string slot_id, std::unique_ptr<Writer> writer, Creator create,
+       std::unique_ptr<Mirror> warm, Kept* kept)
       : pool_(&pool),
-        slot_id_(writer->workspace().id()),
+        slot_id_(std::move(slot_id)),
+        create_(std::move(create)),
         writer_(std::move(writer)),
-        mirror_(std::move(mirror)) {}
-  Lent(WarmPool& pool, std::string slot_id, Creator create)
-      : pool_(&pool), slot_id_(std::move(slot_id)), create_(std::move(create)) {}
+        mirror_(kept != nullptr && kept->mirror ? std::move(kept->mirror) : std::move(warm)),
+        kept_(kept) {}
   Lent(const Lent&) = delete;
   Lent& operator=(const Lent&) = delete;
 
   ~Lent() override {
-    const bool is_reusable = writer_ && (state_ == State::kSaved ||
-                                         (state_ == State::kRestored && mirror_->is_untouched()));
+    if (kept_ != nullptr && state_ != State::kOutOfStep) {
+      *kept_ = {.mirror = std::move(mirror_),
+                .workspace_id = writer_ ? writer_->workspace().id() : "",
+                .bytes = memory_for(writer_ ? writer_->workspace().usage() : Usage{})};
+    }
+    const bool is_reusable =
+        mirror_ && writer_ &&
+        (state_ == State::kSaved || (state_ == State::kRestored && mirror_->is_untouched()));
     if (!is_reusable) {
       mirror_.reset();
     }
@@ -75,9 +83,10 @@ class WarmPool::Lent final : public executor::Checkout {
       const Usage& quota = pool_->options_->quota;
       const std::int64_t inodes =
           std::max(quota.entries, used.entries) + 1;  // With the top folder.
-      TRY(auto volume, pool_->sandboxes_->create_volume(std::max(quota.bytes, used.bytes), inodes));
+      TRY(auto volume, pool_->volumes_->create_volume(std::max(quota.bytes, used.bytes), inodes));
       mirror_ = std::make_unique<Mirror>(std::move(volume));
     }
+    TRY_OK(mirror_->wake());
     if (writer_) {
       TRY_OK(mirror_->restore(*writer_));
     }
@@ -91,21 +100,22 @@ class WarmPool::Lent final : public executor::Checkout {
     return writer_ ? writer_->workspace().package_lock() : std::string();
   }
 
-  Result<executor::SavedChanges> save(const std::string& lock) override {
+  Result<executor::SavedChanges> save(const std::string& lock,
+                                      const std::set<std::uint64_t>& open_files) override {
     CHECK_INVARIANT(state_ == State::kRestored);
     state_ = State::kOutOfStep;
     const auto new_lock = lock == package_lock() ? std::nullopt : std::optional(lock);
-    bool was_overtaken = false;  // An upload, or a run on another node, stored it first.
     if (!writer_) {
       TRY(const bool is_empty, mirror_->is_empty());
       if (is_empty && !new_lock) {
+        state_ = State::kSaved;
         return executor::SavedChanges{};
       }
       TRY(writer_, create_());
-      was_overtaken = writer_->version() > 0;
     }
-    TRY(executor::SavedChanges saved, mirror_->save(*writer_, new_lock, Scope::kTouchedFiles));
-    if (saved.kept_all() && !was_overtaken) {
+    TRY(executor::SavedChanges saved,
+        mirror_->save(*writer_, new_lock, Scope::kTouchedFiles, open_files));
+    if (saved.kept_all()) {
       state_ = State::kSaved;
     }
     return saved;
@@ -119,25 +129,36 @@ class WarmPool::Lent final : public executor::Checkout {
   Creator create_;
   std::unique_ptr<Writer> writer_;  // Null while the workspace is not stored.
   std::unique_ptr<Mirror> mirror_;
+  Kept* kept_;
   State state_ = State::kOutOfStep;
 };
 
 Result<std::unique_ptr<executor::Checkout>> WarmPool::check_out(
     std::unique_ptr<Writer> writer, const std::string& account_id,
-    const std::function<bool()>& should_stop) {
+    const std::function<bool()>& should_stop, Kept* kept) {
   const StoredWorkspace& workspace = writer->workspace();
-  TRY(std::unique_ptr<Mirror> mirror,
-      reserve(workspace.id(), workspace.usage(), account_id, should_stop));
-  auto lent = std::make_unique<Lent>(*this, std::move(writer), std::move(mirror));
+  // A workspace of this name was deleted on another node.
+  if (kept != nullptr && !kept->workspace_id.empty() && kept->workspace_id != workspace.id()) {
+    *kept = {};
+  }
+  std::string slot_id = kept != nullptr && kept->mirror ? new_id("kept") : workspace.id();
+  TRY(std::unique_ptr<Mirror> warm, reserve(slot_id, workspace.usage(), account_id, should_stop));
+  auto lent = std::make_unique<Lent>(*this, std::move(slot_id), std::move(writer), nullptr,
+                                     std::move(warm), kept);
   TRY_OK(lent->restore());
   return lent;
 }
 
 Result<std::unique_ptr<executor::Checkout>> WarmPool::check_out_unstored(
-    Creator create, const std::string& account_id, const std::function<bool()>& should_stop) {
+    Creator create, const std::string& account_id, const std::function<bool()>& should_stop,
+    Kept* kept) {
+  if (kept != nullptr && !kept->workspace_id.empty()) {
+    *kept = {};
+  }
   std::string slot_id = new_id("unstored");
   TRY_OK(reserve(slot_id, {}, account_id, should_stop));
-  auto lent = std::make_unique<Lent>(*this, std::move(slot_id), std::move(create));
+  auto lent =
+      std::make_unique<Lent>(*this, std::move(slot_id), nullptr, std::move(create), nullptr, kept);
   TRY_OK(lent->restore());
   return lent;
 }

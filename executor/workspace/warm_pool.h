@@ -12,18 +12,28 @@ class WarmPool {
   // Stores a workspace, and gives its writer with the manifest loaded.
   using Creator = std::function<Result<std::unique_ptr<Writer>>()>;
 
-  WarmPool(executor::Sandboxes& sandboxes, const Options& options)
-      : sandboxes_(&sandboxes), options_(&options) {}
+  // A volume that leaves the pool with a session, and counts here only while it is checked out.
+  struct Kept {
+    std::unique_ptr<Mirror> mirror;
+    std::string workspace_id;  // Empty while the workspace is not stored.
+    std::int64_t bytes = 0;
+  };
+
+  WarmPool(executor::VolumeSource& volumes, const Options& options)
+      : volumes_(&volumes), options_(&options) {}
 
   // Makes room by evicting from the account that holds the most, then waits, then gives
   // kUnavailable. An account that has a checkout gets more only within half of the budget.
+  // With `kept`, the volume is taken from there if it has one, and is put there afterwards.
   Result<std::unique_ptr<executor::Checkout>> check_out(std::unique_ptr<Writer> writer,
                                                         const std::string& account_id,
-                                                        const std::function<bool()>& should_stop);
+                                                        const std::function<bool()>& should_stop,
+                                                        Kept* kept = nullptr);
   // Lends an empty volume. `create` is called only if there is something to save, and is kept until
   // the checkout ends.
   Result<std::unique_ptr<executor::Checkout>> check_out_unstored(
-      Creator create, const std::string& account_id, const std::function<bool()>& should_stop);
+      Creator create, const std::string& account_id, const std::function<bool()>& should_stop,
+      Kept* kept);
   // Evicts what has been idle for `max_idle`, and what is over the budget.
   void trim(Millis max_idle);
   // Frees the volume unchecked. One that is in use is freed when its checkout ends.
@@ -62,7 +72,7 @@ class WarmPool {
   std::unique_ptr<Mirror> take_idle(const std::string& workspace_id);
   void evict(StoredWorkspace& workspace);
 
-  executor::Sandboxes* sandboxes_;
+  executor::VolumeSource* volumes_;
   const Options* options_;
   std::mutex mutex_;
   std::condition_variable given_back_;

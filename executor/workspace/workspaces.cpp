@@ -105,7 +105,7 @@ class EncryptedWorkspaces final : public executor::Workspaces {
       : keyring_(dependencies.keyring),
         account_of_(dependencies.account_of),
         storage_(*dependencies.database, system_clock(), *dependencies.blobs, options),
-        pool_(*dependencies.sandboxes, storage_.options),
+        pool_(*dependencies.volumes, storage_.options),
         cache_(options.manifest_cache_bytes),
         upkeep_(storage_, pool_, cache_, dependencies.disk) {}
   EncryptedWorkspaces(const EncryptedWorkspaces&) = delete;
@@ -136,14 +136,17 @@ class EncryptedWorkspaces final : public executor::Workspaces {
   Status remove(const WorkspaceRef& workspace) override {
     TRY(const Found found, find(workspace, IfMissing::kNothing));
     if (!found.handle) {
+      TRY_OK(tell_of_removal(workspace));
       return fail(Code::kNotFound, fmt::format("There is no workspace '{}'.", workspace.name),
                   "workspace_not_found");
     }
     TRY(const auto writer, found.handle->lock(storage_.options.writer_wait, {}));
-    return remove_by_id(found.handle->id());
+    TRY_OK(remove_by_id(found.handle->id()));
+    return tell_of_removal(workspace);
   }
 
   Status erase_user(const std::string& user_id) override {
+    TRY_OK(tell_of_removal({.user_id = user_id}));
     while (true) {
       TRY(const std::vector<std::string> ids, storage_.store.some_ids_of(user_id));
       if (ids.empty()) {
@@ -259,9 +262,54 @@ class EncryptedWorkspaces final : public executor::Workspaces {
     return summary;
   }
 
-  Result<std::unique_ptr<executor::Checkout>> check_out(
-      const WorkspaceRef& workspace, const std::string& account_id,
-      const std::function<bool()>& should_stop) override {
+  std::unique_ptr<executor::WorkingCopy> open_copy(const WorkspaceRef& workspace,
+                                                   const std::string& account_id,
+                                                   bool keeps_volume) override {
+    return std::make_unique<Copy>(*this, workspace, account_id, keeps_volume);
+  }
+
+  void on_removal(std::function<Status(const WorkspaceRef&)> listener) override {
+    on_removal_ = std::move(listener);
+  }
+
+ private:
+  class Copy final : public executor::WorkingCopy {
+   public:
+    Copy(EncryptedWorkspaces& owner, WorkspaceRef workspace, std::string account_id, bool keeps)
+        : owner_(&owner),
+          workspace_(std::move(workspace)),
+          account_id_(std::move(account_id)),
+          keeps_volume_(keeps) {}
+
+    Result<std::unique_ptr<executor::Checkout>> check_out(
+        const std::function<bool()>& should_stop) override {
+      return owner_->check_out(workspace_, account_id_, should_stop,
+                               keeps_volume_ ? &kept_ : nullptr);
+    }
+    [[nodiscard]] bool has_volume() const override { return kept_.mirror != nullptr; }
+    [[nodiscard]] std::int64_t bytes() const override { return has_volume() ? kept_.bytes : 0; }
+    void rest() override {
+      if (has_volume()) {
+        kept_.mirror->rest();
+      }
+    }
+
+   private:
+    EncryptedWorkspaces* owner_;
+    WorkspaceRef workspace_;
+    std::string account_id_;
+    bool keeps_volume_;
+    WarmPool::Kept kept_;
+  };
+
+  Status tell_of_removal(const WorkspaceRef& workspace) {
+    return on_removal_ ? on_removal_(workspace) : Status();
+  }
+
+  Result<std::unique_ptr<executor::Checkout>> check_out(const WorkspaceRef& workspace,
+                                                        const std::string& account_id,
+                                                        const std::function<bool()>& should_stop,
+                                                        WarmPool::Kept* kept) {
     if (executor::is_temporary_workspace_name(workspace.name)) {
       TRY(const std::shared_ptr<executor::FairQueue::Slot> turn,
           storage_.wait_for_name(workspace, should_stop));
@@ -273,14 +321,13 @@ class EncryptedWorkspaces final : public executor::Workspaces {
           TRY_OK(account_of_(workspace.user_id));
           return open_writer(workspace, {});
         };
-        return pool_.check_out_unstored(create, account_id, should_stop);
+        return pool_.check_out_unstored(create, account_id, should_stop, kept);
       }
     }
     TRY(auto writer, open_writer(workspace, should_stop));
-    return pool_.check_out(std::move(writer), account_id, should_stop);
+    return pool_.check_out(std::move(writer), account_id, should_stop, kept);
   }
 
- private:
   enum class IfMissing : std::uint8_t { kNothing, kCreate };
 
   struct Found {
@@ -354,6 +401,7 @@ class EncryptedWorkspaces final : public executor::Workspaces {
 
   Keyring* keyring_;
   decltype(Dependencies::account_of) account_of_;
+  std::function<Status(const WorkspaceRef&)> on_removal_;
   Storage storage_;
   WarmPool pool_;
   ManifestCache cache_;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -96,7 +97,25 @@ class Checkout {
   virtual Volume& volume() = 0;
   [[nodiscard]] virtual std::string package_lock() const = 0;
   // Commits the volume's changes durably. Call it at most once, when nothing runs in the volume.
-  virtual Result<SavedChanges> save(const std::string& package_lock) = 0;
+  // `open_files` are the inodes that may have changed without a trace.
+  virtual Result<SavedChanges> save(const std::string& package_lock,
+                                    const std::set<std::uint64_t>& open_files) = 0;
+};
+
+// One session's way to a workspace. For one thread at a time, and it must outlive its checkouts.
+class WorkingCopy {
+ public:
+  virtual ~WorkingCopy() = default;
+  // A kept volume is brought up to date, so nothing may be running in it. `should_stop` is asked
+  // while waiting, and may be empty.
+  virtual Result<std::unique_ptr<Checkout>> check_out(const std::function<bool()>& should_stop) = 0;
+
+  // Between checkouts: whether the last one's volume is kept for the next. It is not if some of
+  // its changes could not be saved.
+  [[nodiscard]] virtual bool has_volume() const = 0;
+  [[nodiscard]] virtual std::int64_t bytes() const = 0;
+  // Stops watching the volume until the next checkout, since a user gets few inotify instances.
+  virtual void rest() = 0;
 };
 
 // Thread-safe. Reads serve the last commit and never wait. Writers to one workspace queue for a
@@ -136,11 +155,14 @@ class Workspaces {
                                                const ImportOptions& options,
                                                const ByteSource& source) = 0;
 
-  // `account_id` is whose share of the memory it takes. `should_stop` is asked while waiting, and
-  // may be empty.
-  virtual Result<std::unique_ptr<Checkout>> check_out(const WorkspaceRef& workspace,
-                                                      const std::string& account_id,
-                                                      const std::function<bool()>& should_stop) = 0;
+  // `account_id` is whose share of the memory a checkout takes. A copy that `keeps_volume` has one
+  // to itself; the others share those of recently used workspaces.
+  virtual std::unique_ptr<WorkingCopy> open_copy(const WorkspaceRef& workspace,
+                                                 const std::string& account_id,
+                                                 bool keeps_volume) = 0;
+  // `listener` is called by remove(), even for a workspace that was never written, and with an
+  // empty name by erase_user(). Set it while nothing else uses this object.
+  virtual void on_removal(std::function<Status(const WorkspaceRef&)> listener) = 0;
 };
 
 // 1 to 128 bytes of UTF-8, with no slash or control character.

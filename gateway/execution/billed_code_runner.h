@@ -6,6 +6,7 @@
 #include "common/config.h"
 #include "credits/billing.h"
 #include "executor/sandboxes.h"
+#include "executor/settings.h"
 #include "gateway/execution/code_runner.h"
 #include "gateway/execution/secrets/secrets.h"
 #include "gateway/execution/workspace_access.h"
@@ -19,12 +20,14 @@ struct RunnerParts {
   executor::Workspaces& workspaces;
   WorkspaceAccess& access;
   SecretStore& secrets;
+  Database& database;
+  Keyring& keyring;
 };
 
 // executions.price_per_second
 NanoCredits read_price_per_second(const Config& config);
 
-std::unique_ptr<CodeRunner> make_code_runner(const RunnerParts& parts,
-                                             NanoCredits price_per_second);
+std::unique_ptr<CodeRunner> make_code_runner(const RunnerParts& parts, NanoCredits price_per_second,
+                                             const executor::IdleSettings& idle);
 
 }  // namespace sandgate::execution

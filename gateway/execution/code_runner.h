@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/pricing.h"
+#include "executor/outcome.h"
 
 namespace sandgate::execution {
 
@@ -43,29 +44,12 @@ struct FileInfo {
   std::string mime;
 };
 
-// How an execution ended. From kTimeout on, each names the limit that it hit.
-enum class ExecutionStatus : std::uint8_t {
-  kOk,
-  kError,
-  kCancelled,
-  kTimeout,
-  kCpu,
-  kMemory,
-  kProcesses,
-  kDisk,
-  kInodes,
-  kOutput,
-};
+using ExecutionStatus = executor::RunStatus;
+using RichResult = executor::RichResult;
+using executor::name_of;
 
-// The word that replies use, such as "ok" or "timeout".
-std::string_view name_of(ExecutionStatus status);
-
-// What a notebook would show. Its plain text is in the standard output too.
-struct RichResult {
-  Json data;             // By MIME type. Binary types are in base64.
-  std::string file;      // The workspace file that holds its picture or page, if any.
-  bool is_main = false;  // The value of the last expression, rather than a display() call.
-};
+// A result of this type is a smaller PNG of its `file`, in base64. It is for models, not clients.
+constexpr std::string_view kPreviewType = "application/x-sandgate-preview";
 
 // Its output is valid UTF-8, with the user's secrets masked.
 struct ExecutionResult {

@@ -167,7 +167,8 @@ Status run_server(const Settings& settings,
   execution::WorkspaceAccess access(*database, workspaces);
   execution::SecretStore secrets(*database, keyring);
   const auto runner = execution::make_code_runner(
-      {*sandboxes, *billing, workspaces, access, secrets}, settings.price_per_second);
+      {*sandboxes, *billing, workspaces, access, secrets, *database, keyring},
+      settings.price_per_second, sandbox_settings.idle);
   const workspace::Options& workspace_options = settings.storage.workspaces;
   execution::FileStore files(*database, keyring, workspaces,
                              {workspace_options.quota.bytes, workspace_options.quota.entries});

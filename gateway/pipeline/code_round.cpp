@@ -39,6 +39,9 @@ Status execute(const CodeRound& round, ExecutionFinished& execution) {
                            .code = call.code,
                            .packages = call.packages,
                            .workspace = round.request.workspace,
+                           .session = round.session,
+                           .timeout = call.timeout,
+                           .memory_bytes = call.memory_bytes,
                            .max_cost = spendable,
                            .request_id = round.options.request_id},
                           observer, execution);

@@ -12,6 +12,7 @@ struct CodeRound {
   const RunOptions& options;
   const chat::Request& request;
   const router::Model& model;
+  const std::string& session;
   Narrator& narrator;
   Outcome& outcome;  // Gains the executions, their files and their cost.
 };

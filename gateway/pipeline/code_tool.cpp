@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
 
+#include "common/config.h"
 #include "common/crypto.h"
 #include "common/json_fields.h"
 #include "common/text.h"
@@ -16,17 +20,19 @@ constexpr std::string_view kNoteHeading = "[From the sandbox, not from the user]
 constexpr std::size_t kListedFiles = 100;
 
 constexpr std::string_view kDescription =
-    "Runs a program in a fresh sandbox and returns its output. Use it to calculate, to analyse "
-    "data, and to read or make files. Variables do not last from one run to the next, but files "
-    "in the working directory, /workspace, do, and the user can download them. As in a notebook, "
-    "a last Python expression is printed and open matplotlib figures are saved as PNG files. If "
-    "a run fails, read the error and correct the code.\n\n";
+    "Runs code in this conversation's sandbox, as a notebook runs a cell, and returns its output. "
+    "Use it to calculate, to analyse data, and to read or make files. Each language keeps its "
+    "variables and imports from one run to the next, and /tmp and background processes last too, "
+    "though processes are paused between runs. A sandbox that is idle for long is replaced, and a "
+    "result then says that the variables are gone. Files in the working directory, /mnt/data, "
+    "always last, and the user can download them. If a run fails, read the error and correct the "
+    "code.\n\n";
 
 constexpr std::string_view kParameters = R"({
   "type": "object",
   "properties": {
     "language": {"type": "string", "enum": ["python", "node", "bash"]},
-    "code": {"type": "string", "description": "The whole program."},
+    "code": {"type": "string", "description": "The code of this run."},
     "packages": {
       "type": "array",
       "items": {"type": "string"},
@@ -59,6 +65,20 @@ std::string describe_output(std::string_view name, std::string_view text, std::s
                      utf8_head(text, max_bytes / 2), utf8_tail(text, max_bytes / 2));
 }
 
+// In multiples of `unit`. Models that fill in every argument give null or 0 for the default.
+Result<std::optional<std::int64_t>> read_amount(const Json& arguments, std::string_view name,
+                                                std::int64_t unit) {
+  constexpr double kBeyondAnyLimit = 1e9;
+  const Json& value = arguments[name];
+  if (!value.is_null() && (!value.is_number() || value.as_double() < 0)) {
+    return invalid_field(name, "must be a positive number");
+  }
+  if (value.as_double() == 0) {
+    return std::nullopt;
+  }
+  return std::llround(std::min(value.as_double(), kBeyondAnyLimit) * static_cast<double>(unit));
+}
+
 std::uint32_t big_endian_at(std::string_view bytes, std::size_t offset) {
   std::uint32_t number = 0;
   for (const char byte : bytes.substr(offset, 4)) {
@@ -69,11 +89,26 @@ std::uint32_t big_endian_at(std::string_view bytes, std::size_t offset) {
 
 }  // namespace
 
-chat::Tool run_code_tool(std::string_view runtimes) {
-  static const Json parameters = *Json::parse(kParameters);
+chat::Tool run_code_tool(std::string_view runtimes, const execution::ExecutionLimits& limits) {
+  static const Json fixed = *Json::parse(kParameters);
+  Json parameters = fixed;
+  const auto add_number = [&parameters](std::string_view name, std::string description) {
+    parameters.slot("properties")
+        .set(name, Json::object({{"type", "integer"}, {"description", std::move(description)}}));
+  };
+  add_number("timeout_s",
+             fmt::format("Seconds that this run may take: {:g} by default, at most {:g}. At the "
+                         "limit it is interrupted, and variables are kept.",
+                         static_cast<double>(limits.default_timeout) / kSecond,
+                         static_cast<double>(limits.max_timeout) / kSecond));
+  add_number("memory_mb",
+             fmt::format("Memory for this and later runs: {} by default, at most {}. More costs "
+                         "more, but passing the limit loses the variables. Files that code writes "
+                         "count, and pandas needs about five times a CSV file's size.",
+                         limits.default_memory_bytes / kMiB, limits.max_memory_bytes / kMiB));
   return {.name = std::string(kRunCode),
           .description = std::string(kDescription).append(runtimes),
-          .parameters = parameters};
+          .parameters = std::move(parameters)};
 }
 
 Result<ExecutionStarted> parse_run_code(const chat::ToolCall& call) {
@@ -89,6 +124,8 @@ Result<ExecutionStarted> parse_run_code(const chat::ToolCall& call) {
   }
   TRY(started.code, fields.required_text("code"));
   TRY(started.packages, fields.texts("packages"));
+  TRY(started.timeout, read_amount(*arguments, "timeout_s", kSecond));
+  TRY(started.memory_bytes, read_amount(*arguments, "memory_mb", kMiB));
   return started;
 }
 
@@ -122,7 +159,7 @@ std::optional<chat::Message> workspace_note(const execution::Surroundings& surro
                                             const std::vector<chat::Message>& history) {
   std::string facts;
   if (!surroundings.files.empty()) {
-    facts += "Files in /workspace:\n" + list_files(surroundings.files);
+    facts += "Files in /mnt/data:\n" + list_files(surroundings.files);
   }
   if (!surroundings.secret_names.empty()) {
     facts +=

@@ -11,7 +11,7 @@ namespace sandgate::pipeline {
 
 constexpr std::string_view kRunCode = "run_code";
 
-chat::Tool run_code_tool(std::string_view runtimes);
+chat::Tool run_code_tool(std::string_view runtimes, const execution::ExecutionLimits& limits);
 
 // The error is written for the model.
 Result<ExecutionStarted> parse_run_code(const chat::ToolCall& call);

@@ -56,6 +56,9 @@ Status Conversation::recall() {
   } else if (request_.code_interpreter) {
     names_temporary_workspace_ = executor::is_temporary_workspace_name(request_.workspace);
   }
+  if (request_.code_interpreter) {
+    inherit_session(answers);
+  }
   if (answers.empty()) {
     return {};
   }
@@ -119,6 +122,24 @@ void Conversation::inherit_workspace(std::span<const SeenAnswer> answers) {
   if (request_.workspace.empty()) {
     use_fresh_workspace();
   }
+}
+
+void Conversation::inherit_session(std::span<const SeenAnswer> answers) {
+  for (const SeenAnswer& answer : std::views::reverse(answers)) {
+    if (answer.turn && !answer.turn->session.empty()) {
+      session_ = answer.turn->session;
+      has_inherited_session_ = true;
+      return;
+    }
+  }
+  session_ = new_id("session");
+}
+
+const std::string& Conversation::session() const {
+  if (!options_.session.empty()) {
+    return options_.session;
+  }
+  return executor::is_temporary_workspace_name(request_.workspace) ? request_.workspace : session_;
 }
 
 void Conversation::use_fresh_workspace() {
@@ -228,7 +249,9 @@ StoredTurn Conversation::turn_of(const Outcome& outcome, const AnswerKeys& keys)
           .digest = keys.digest,
           .parent = parent_,
           .workspace = options_.caller_keeps_transcript ? "" : outcome.workspace,
-          .workspace_is_unused = workspace_is_unused_ && outcome.executions.empty()};
+          .workspace_is_unused = workspace_is_unused_ && outcome.executions.empty(),
+          // An answer without code can be the opening that many conversations share.
+          .session = has_inherited_session_ || !outcome.executions.empty() ? session_ : ""};
 }
 
 void Conversation::store(const StoredTurn& turn, const AnswerKeys& keys, const Outcome& outcome) {

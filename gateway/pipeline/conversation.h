@@ -31,12 +31,17 @@ class Conversation {
   // After a run that failed.
   void remember_failure(const Outcome& outcome);
 
+  // Names the sandbox of the request's code, once its workspace is settled. Conversations that
+  // share a named workspace share its files, and nothing else.
+  [[nodiscard]] const std::string& session() const;
+
   // Without its transcript.
   [[nodiscard]] const std::optional<StoredTurn>& last_answer() const { return last_answer_; }
 
  private:
   Result<std::vector<SeenAnswer>> recognise_answers();
   void inherit_workspace(std::span<const SeenAnswer> answers);
+  void inherit_session(std::span<const SeenAnswer> answers);
   void use_fresh_workspace();
   void note_unstored(const chat::Message& answer, Trace trace);
   AnswerKeys add_answer(const Outcome& outcome);
@@ -52,6 +57,8 @@ class Conversation {
   std::optional<StoredTurn> last_answer_;
   TurnLink parent_;
   std::string carried_workspace_;  // Of the newest turn that the client carried.
+  std::string session_;            // For a named workspace.
+  bool has_inherited_session_ = false;
   bool workspace_is_unused_ = false;
   std::string turn_to_claim_;  // The key of the turn whose unused workspace was inherited.
   bool names_temporary_workspace_ = false;

@@ -35,6 +35,8 @@ struct ExecutionStarted {
   std::string language;
   std::string code;
   std::vector<std::string> packages;
+  std::optional<Millis> timeout;
+  std::optional<std::int64_t> memory_bytes;
 };
 
 struct ExecutionOutput {

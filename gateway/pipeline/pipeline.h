@@ -19,6 +19,8 @@ struct RunOptions {
   // Set by a caller that stores Outcome::transcript and sends it back itself. Otherwise the
   // pipeline stores what the client cannot carry, and splices it in when the client continues.
   bool caller_keeps_transcript = false;
+  // Names the sandbox that keeps its variables. If empty, the conversation has one of its own.
+  std::string session;
   // Replaces what the model is told of an execution, and withholds its charts.
   std::function<std::string(const ExecutionFinished&)> report_execution;
   // Asked before that many bytes of the files that a request names are loaded. May be empty.

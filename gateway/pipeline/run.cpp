@@ -37,7 +37,7 @@ Status offer_run_code(const Context& context, chat::Request& request) {
   if (std::ranges::find(request.tools, kRunCode, &chat::Tool::name) != request.tools.end()) {
     return invalid_field("tools", "has a function named run_code, which the sandbox's tool uses");
   }
-  request.tools.push_back(run_code_tool(context.code.describe_runtimes()));
+  request.tools.push_back(run_code_tool(context.code.describe_runtimes(), context.code.limits()));
   request.max_cost = request.max_cost.value_or(context.settings.agent_max_cost);
   return add_vendors_tools(request);
 }
@@ -229,7 +229,8 @@ class RequestRun {
   }
 
   Status run_code(chat::Choice answer, std::string_view refusal) {
-    const CodeRound round{context_, caller_, options_, request_, model(), narrator_, outcome_};
+    const CodeRound round{context_,  caller_, options_, request_, model(), conversation_.session(),
+                          narrator_, outcome_};
     CodeResults results = answer_code_calls(round, answer.message, refusal);
     failed_rounds_ = results.all_failed ? failed_rounds_ + 1 : 0;
     request_.messages.push_back(std::move(answer.message));

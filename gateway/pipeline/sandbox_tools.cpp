@@ -110,7 +110,11 @@ Status run_in_container(const Context& context, const Caller& caller, const chat
   if (request.sandbox.memory_bytes) {
     container.memory_bytes = request.sandbox.memory_bytes;
   }
-  run.memory_bytes = context.containers.memory_of(container);
+  // The model may ask for more than its container was made with.
+  if (const auto least = context.containers.memory_of(container);
+      least > context.code.limits().default_memory_bytes) {
+    run.memory_bytes = std::max(run.memory_bytes, least);
+  }
   if (is_container_session(request)) {
     run.session = container.id();
   }

@@ -89,6 +89,7 @@ std::string encode(const StoredTurn& turn, std::int64_t max_bytes) {
                               {"parent_fingerprint", to_hex(turn.parent.fingerprint)},
                               {"workspace", turn.workspace},
                               {"workspace_is_unused", turn.workspace_is_unused},
+                              {"session", turn.session},
                               {"transcript", chat::to_stored(turn.transcript)}});
   std::string text = record.dump();
   if (std::ssize(text) <= max_bytes) {
@@ -108,7 +109,8 @@ StoredTurn decode(const Json& record) {
           .digest = bytes_of(record["digest"]),
           .parent = {bytes_of(record["parent_key"]), bytes_of(record["parent_fingerprint"])},
           .workspace = record["workspace"].as_string(),
-          .workspace_is_unused = record["workspace_is_unused"].as_bool()};
+          .workspace_is_unused = record["workspace_is_unused"].as_bool(),
+          .session = record["session"].as_string()};
 }
 
 struct NewRow {

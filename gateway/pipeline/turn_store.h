@@ -35,6 +35,7 @@ struct StoredTurn {
   TurnLink parent;
   std::string workspace;             // Empty when the model could not run code.
   bool workspace_is_unused = false;  // Sandgate chose it, and it has had neither code nor files.
+  std::string session;  // In a named workspace, once the conversation has run code there.
 
   [[nodiscard]] bool is_format_1() const { return digest.empty(); }
 };

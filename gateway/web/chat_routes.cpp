@@ -177,6 +177,7 @@ Status ChatRoutes::change(http::Exchange& exchange) {
 Status ChatRoutes::remove(http::Exchange& exchange) {
   TRY(const Conversation conversation, addressed(exchange));
   runs_->stop_conversation(conversation.id);
+  TRY_OK(code_->close_session(conversation.user_id, conversation.id));
   // The files go first: if that fails, the conversation is still there to be deleted again.
   Status removed =
       workspaces_->remove({.user_id = conversation.user_id, .name = conversation.own_workspace()});

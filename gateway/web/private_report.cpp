@@ -75,7 +75,8 @@ std::string describe_failure(const pipeline::ExecutionFinished& execution) {
 std::string private_report(const pipeline::ExecutionFinished& execution) {
   const execution::ExecutionStatus status = execution.result.status;
   return fmt::format(
-      "status: {}\n{}The output and the files went to the user alone.", name_of(status),
+      "status: {}\n{}{}The output and the files went to the user alone.", name_of(status),
+      execution.result.state_lost ? "The variables of earlier runs are gone.\n" : "",
       status == execution::ExecutionStatus::kError ? describe_failure(execution) : "");
 }
 

@@ -138,7 +138,9 @@ class Answerer final : public pipeline::Listener {
                           .code_interpreter = job_.prompt.run_code,
                           .workspace = job_.prompt.workspace,
                           .max_cost = job_.max_cost};
-    pipeline::RunOptions options{.request_id = job_.request_id, .caller_keeps_transcript = true};
+    pipeline::RunOptions options{.request_id = job_.request_id,
+                                 .caller_keeps_transcript = true,
+                                 .session = job_.conversation.id};
     if (job_.prompt.keep_data_in_sandbox) {
       options.report_execution = private_report;
     }
@@ -246,6 +248,9 @@ class Answerer final : public pipeline::Listener {
 
   // The conversation was deleted during the run, whose code may have saved files since.
   void remove_leftover_files() {
+    if (!parts_.code.close_session(job_.conversation.user_id, job_.conversation.id)) {
+      log::warn("web.session_not_closed");
+    }
     const Status removed = parts_.workspaces.remove(
         {.user_id = job_.conversation.user_id, .name = job_.conversation.own_workspace()});
     if (!removed && removed.error().code != Code::kNotFound) {

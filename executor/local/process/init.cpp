@@ -1,5 +1,5 @@
 // PID 1 of a sandbox. It builds the sandbox, starts the runner, attaches the workspace when the
-// gateway claims it, and from then on only reaps and, without cgroups, traces.
+// gateway claims it, and from then on only reaps, traces, freezes and interrupts.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <net/if.h>
@@ -9,7 +9,6 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -25,8 +24,8 @@ namespace sandgate::executor {
 namespace {
 
 constexpr std::size_t kMaxJobBytes = std::size_t{64} << 20;
-constexpr int kProxyBacklog = 128;
-constexpr int kSignalExitBase = 128;
+constexpr int kBacklog = 128;
+constexpr int kEventsPerTurn = 64;
 
 Status map_own_ids() {
   const std::string map = fmt::format("{0} {0} 1", kSandboxId);
@@ -70,7 +69,7 @@ Status mount_scratch_folders(const Policy& policy, const std::vector<Fd>& given)
 }
 
 // Brings loopback up. The gateway accepts on the socket that is returned.
-Result<Fd> listen_for_proxy() {
+Result<Fd> listen_on(std::uint16_t port) {
   TRY(Fd listener,
       checked_fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
   ifreq loopback{};
@@ -78,10 +77,10 @@ Result<Fd> listen_for_proxy() {
   loopback.ifr_flags = IFF_UP;
   TRY_OK(checked(ioctl(listener.get(), SIOCSIFFLAGS, &loopback), "bringing loopback up"));
   const sockaddr_in address{
-      .sin_family = AF_INET, .sin_port = htons(kProxyPort), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   TRY_OK(checked(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
                  "bind"));
-  TRY_OK(checked(listen(listener.get(), kProxyBacklog), "listen"));
+  TRY_OK(checked(listen(listener.get(), kBacklog), "listen"));
   return listener;
 }
 
@@ -97,11 +96,14 @@ Result<Message> build_sandbox(const Policy& policy, const SandboxEnds& ends) {
   TRY_OK(mount_scratch_folders(policy, ends.scratch));
 
   Message ready{.body = Json::object()};
-  TRY(ready.descriptors.emplace_back(), listen_for_proxy());
+  TRY(ready.descriptors.emplace_back(), listen_on(kProxyPort));
+  TRY(ready.descriptors.emplace_back(), listen_on(kInstallPort));
   for (const char* folder : {"/proc", "/tmp", "/dev/shm"}) {
     TRY(ready.descriptors.emplace_back(),
         checked_fd(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder));
   }
+  TRY(ready.descriptors.emplace_back(),
+      checked_fd(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC), "opening the mount namespace"));
   return ready;
 }
 
@@ -139,15 +141,12 @@ Status become_runner(const Policy& policy, Runner runner, const SandboxEnds& end
     return await_command(policy);
   }
   TRY_OK(apply_resource_limits(policy));
-  return execute({policy.node, "--experimental-vm-modules", "--experimental-import-meta-resolve",
-                  "/sandgate/node/runner.mjs"},
-                 policy.environment);
+  return execute(interpreter_command(policy, "node"), policy.environment);
 }
 
 // Returns the runner's pid, or 0 if it is the zygote's child.
 Result<pid_t> start_runner(const Policy& policy, Runner runner, const SandboxEnds& ends,
-                           int zygote) {
-  TRY(const Fd landlock_rules, make_landlock_rules());
+                           const Fd& landlock_rules, int zygote) {
   if (zygote >= 0) {
     TRY(const Fd self, checked_fd(syscall(SYS_pidfd_open, 1, 0), "pidfd_open"));
     std::vector<int> passed = numbers_of(ends.cgroups);
@@ -169,57 +168,83 @@ Result<pid_t> start_runner(const Policy& policy, Runner runner, const SandboxEnd
   return child;
 }
 
+// Returns the gateway's socket to it.
+Result<Fd> start_launcher(const Policy& policy, const SandboxEnds& ends, const Fd& landlock_rules) {
+  TRY(FdPair link, make_socket_pair(SOCK_SEQPACKET));
+  TRY(FdPair start, make_pipe());
+  Fd handle;
+  TRY(const pid_t child, fork_into(0, handle));
+  if (child == 0) {
+    start.second.reset();
+    wait_readable(start.first.get(), kForever);
+    (void)run_launcher(policy, ends, landlock_rules, link.second.get());
+    _exit(kSetupFailed);
+  }
+  // Before it closes itself to tracers. A failure shows at the claim.
+  (void)Tracer::seize_all();
+  return std::move(link.first);
+}
+
 Status accept_claim(const Policy& policy, int gateway) {
   TRY(const Message claim, receive_message(gateway, kForever));
   for (std::size_t index = 0; index < claim.descriptors.size(); ++index) {
     TRY_OK(attach(claim.descriptors[index], claim.body["paths"].at(index).as_string()));
   }
+  const Status traced = Tracer::seize_all();
   if (!policy.has_cgroups) {
-    TRY_OK(Tracer::seize_all());
+    TRY_OK(traced);
   }
   TRY_OK(checked(prctl(PR_SET_DUMPABLE, 0), "prctl(dumpable)"));
   TRY_OK(keep_only_capabilities(0));
-  return send_message(gateway, Json::object());
+  return send_message(gateway, Json::object({{"traced", traced.has_value()}}));
 }
 
-std::optional<EndedProcess> reap_one_child() {
-  EndedProcess ended;
-  ended.pid = waitpid(-1, &ended.status, WNOHANG | __WALL);
-  return ended.pid > 0 ? std::optional(ended) : std::nullopt;
-}
-
-void reap(const std::optional<Tracer>& tracer, pid_t runner, int exit_pipe) {
-  while (const auto ended = tracer ? tracer->reap_one() : reap_one_child()) {
-    if (ended->pid == runner) {
-      const int status = ended->status;
-      const int code = WIFEXITED(status) ? WEXITSTATUS(status) : kSignalExitBase + WTERMSIG(status);
-      (void)write_all(exit_pipe, std::to_string(code));
+// True if there may be more. Code can make events faster than they are dealt with, and the gateway
+// must be heard in between.
+bool reap_some(const Tracer& tracer, pid_t runner, int exit_pipe) {
+  for (int count = 0; count < kEventsPerTurn; ++count) {
+    const std::optional<EndedProcess> ended = tracer.reap_one();
+    if (!ended) {
+      return false;
+    }
+    if (runner != 0 && ended->pid == runner) {
+      report_exit(exit_pipe, ended->status);
     }
   }
+  return true;
 }
 
-Status reap_until_told(int gateway, const std::optional<Tracer>& tracer, pid_t runner,
-                       int exit_pipe) {
-  sigset_t children;
-  sigemptyset(&children);
-  sigaddset(&children, SIGCHLD);
-  sigprocmask(SIG_BLOCK, &children, nullptr);
-  TRY(const Fd signals, checked_fd(signalfd(-1, &children, SFD_CLOEXEC), "signalfd"));
+// Returns when the gateway says "end".
+Status serve_gateway(int gateway, const Tracer& tracer, pid_t runner, int exit_pipe) {
+  TRY(const Fd children, watch_children());
+  bool is_frozen = false;
   while (true) {
-    reap(tracer, runner, exit_pipe);
-    std::array<pollfd, 2> watched{{{gateway, POLLIN}, {signals.get(), POLLIN}}};
-    TRY_OK(checked(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "poll"));
-    if (watched[0].revents != 0) {
+    clear_signal(children);
+    const bool has_more = !is_frozen && reap_some(tracer, runner, exit_pipe);
+    std::array<pollfd, 2> watched{{{gateway, POLLIN}, {is_frozen ? -1 : children.get(), POLLIN}}};
+    const int timeout = has_more ? 0 : -1;
+    TRY_OK(checked(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), timeout)), "poll"));
+    if (watched[0].revents == 0) {
+      continue;
+    }
+    TRY(const Message order, receive_message(gateway, 0));
+    const std::string& action = order.body["do"].as_string();
+    if (action == "freeze") {
+      Tracer::freeze_all(children);
+      is_frozen = true;
+      TRY_OK(send_message(gateway, Json::object()));
+    } else if (action == "thaw") {
+      is_frozen = false;
+    } else if (action == "interrupt") {
+      kill(static_cast<pid_t>(order.body["pid"].as_int()), SIGINT);
+    } else {
       return {};
     }
-    signalfd_siginfo signal{};
-    TRY_OK(checked(read(signals.get(), &signal, sizeof signal), "read"));
   }
 }
 
 // The kernel would do the same when init ends, but only after the slow teardown of its mounts.
 Status end_all_others(int gateway) {
-  TRY_OK(receive_message(gateway, 0));
   kill(-1, SIGKILL);
   while (waitpid(-1, nullptr, __WALL) > 0) {
   }
@@ -241,22 +266,24 @@ Status run_init(const Policy& policy, Runner runner, SandboxEnds& ends, int zygo
   signal(SIGCHLD, SIG_DFL);
 
   TRY(Message ready, build_sandbox(policy, ends));
-  std::optional<Tracer> tracer;
-  std::vector<int> kept;
-  if (!policy.has_cgroups) {
-    TRY(tracer, Tracer::create());
-    kept = tracer->counters();
-  }
+  TRY(Fd landlock_rules, make_landlock_rules());
+  TRY(const Tracer tracer, Tracer::create());
+  std::vector<int> kept = tracer.counters();
   std::vector<int> sent = numbers_of(ready.descriptors);
   sent.insert(sent.end(), kept.begin(), kept.end());
+  if (runner == Runner::kSession) {
+    TRY(ready.descriptors.emplace_back(), start_launcher(policy, ends, landlock_rules));
+    sent.push_back(ready.descriptors.back().get());
+  }
   TRY_OK(send_message(gateway, ready.body, sent));
   ready.descriptors.clear();
-  TRY(const pid_t child, start_runner(policy, runner, ends, zygote));
+  TRY(const pid_t child, start_runner(policy, runner, ends, landlock_rules, zygote));
+  landlock_rules.reset();
   kept.insert(kept.end(), {gateway, child != 0 ? ends.exit.get() : -1});
   close_all_but(kept);
 
   TRY_OK(accept_claim(policy, gateway));
-  TRY_OK(reap_until_told(gateway, tracer, child, ends.exit.get()));
+  TRY_OK(serve_gateway(gateway, tracer, child, ends.exit.get()));
   return end_all_others(gateway);
 }
 

@@ -46,13 +46,43 @@ Result<Message> copy_mounts(const Json& request) {
   const std::string path = volume_path(request);
   // The last run may have locked itself out.
   TRY_OK(checked(chmod(path.c_str(), 0755), "unlocking a volume"));
-  TRY(reply.descriptors.emplace_back(),
-      checked_fd(open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
-                 "open_tree of a volume"));
+  while (reply.descriptors.size() < kWorkspacePaths.size()) {
+    TRY(reply.descriptors.emplace_back(),
+        checked_fd(open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
+                   "open_tree of a volume"));
+  }
   for (const Json& name : request["packages"].items()) {
     TRY(reply.descriptors.emplace_back(), read_only_copy(AT_FDCWD, name.as_string()));
   }
   return reply;
+}
+
+// In the mount namespace that the request brings. The path lies in the read-only root, so code has
+// had no say in where it leads.
+Result<Message> swap_package(const Message& request) {
+  const std::string& name = request.body["package"].as_string();
+  const std::string& path = request.body["path"].as_string();
+  Fd tree;
+  if (!name.empty()) {
+    TRY(tree, read_only_copy(AT_FDCWD, name));
+  }
+  TRY_OK(checked(setns(request.descriptors.at(0).get(), CLONE_NEWNS), "entering a sandbox"));
+  umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);  // Fails if nothing is mounted there.
+  if (tree) {
+    TRY_OK(attach(tree, path));
+  }
+  return Message{.body = Json::object()};
+}
+
+// A sandbox's init has no capability left to do it, and this process must stay where it is.
+Status swap_package_in_child(const Message& request) {
+  Fd handle;
+  const Result<pid_t> child = fork_into(0, handle);
+  if (child && *child == 0) {
+    (void)send_reply(kMounterSocket, swap_package(request));
+    _exit(0);
+  }
+  return child ? Status() : send_reply(kMounterSocket, Failure(child.error()));
 }
 
 Status serve(const Message& request) {
@@ -60,6 +90,9 @@ Status serve(const Message& request) {
   if (action == "release") {
     release_volume(volume_path(request.body));
     return {};
+  }
+  if (action == "swap") {
+    return swap_package_in_child(request);
   }
   return send_reply(kMounterSocket,
                     action == "create" ? create_volume(request) : copy_mounts(request.body));

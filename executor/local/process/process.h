@@ -5,11 +5,13 @@
 //      `- spawner     lives in the read-only root, which no volume is ever part of
 //         |- zygotes  Python interpreters that fork a runner into a finished sandbox
 //         `- init     PID 1 of one sandbox; the parent of a Node or command runner
+//            `- launcher   in a session, the parent of every interpreter but the first
 #pragma once
 
 #include <sys/types.h>
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "executor/wire.h"
@@ -18,6 +20,7 @@ namespace sandgate::executor {
 
 constexpr uid_t kSandboxId = 1000;  // The user and the group, as seen from inside.
 constexpr int kJobSocket = 3;       // In a runner and in a zygote.
+constexpr int kInstallPort = 3127;
 constexpr int kProxyPort = 3128;
 constexpr int kSetupFailed = 125;
 
@@ -55,6 +58,16 @@ struct SandboxEnds {
 Status run_mounter(const Json& setup);
 Status run_spawner(const Json& setup);
 Status run_init(const Policy& policy, Runner runner, SandboxEnds& ends, int zygote);
+
+// launcher.cpp
+Status run_launcher(const Policy& policy, const SandboxEnds& ends, const Fd& landlock_rules,
+                    int gateway);
+std::vector<std::string> interpreter_command(const Policy& policy, std::string_view language);
+
+// children.cpp
+Result<Fd> watch_children();  // Readable after a SIGCHLD, until clear_signal().
+void clear_signal(const Fd& children);
+void report_exit(int exit_pipe, int status);  // `status` is as from waitpid().
 
 // policy.cpp
 Result<Policy> make_policy(const Json& setup);

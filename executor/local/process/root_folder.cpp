@@ -38,7 +38,7 @@ constexpr std::array kCopiedFiles = {
 constexpr std::array kDevices = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
                                  "/dev/urandom"};
 constexpr std::array kMountPoints = {
-    "/proc", "/tmp", "/dev/shm", "/workspace", "/packages/python", "/packages/node"};
+    "/proc", "/tmp", "/dev/shm", "/workspace", "/mnt/data", "/packages/python", "/packages/node"};
 constexpr std::array<std::pair<const char*, const char*>, 6> kLinks = {{
     {"/dev/fd", "/proc/self/fd"},
     {"/dev/stdin", "/proc/self/fd/0"},

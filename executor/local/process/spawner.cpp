@@ -33,10 +33,9 @@ Status become_zygote(const Policy& policy, Runner runner, int requests) {
   TRY_OK(keep_only_capabilities(1ULL << CAP_SYS_ADMIN));
   TRY_OK(
       checked(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_ADMIN, 0, 0), "prctl(ambient)"));
-  return execute(
-      {policy.python, "-c", "from sandgate_runner.zygote import main; main()",
-       runner == Runner::kPythonData ? "data" : "plain", describe_resource_limits(policy)},
-      policy.environment);
+  return execute({policy.python, "-c", "from sandgate_runner.zygote import main; main()",
+                  runner == Runner::kPython ? "plain" : "data", describe_resource_limits(policy)},
+                 policy.environment);
 }
 
 class Spawner {
@@ -83,7 +82,7 @@ class Spawner {
  private:
   // The socket of a live zygote, or -1 for a runner that needs none.
   Result<int> zygote_for(Runner runner) {
-    if (runner != Runner::kPython && runner != Runner::kPythonData) {
+    if (runner == Runner::kNode || runner == Runner::kCommand) {
       return -1;
     }
     Fd& socket = zygotes_[runner == Runner::kPython ? 0 : 1];

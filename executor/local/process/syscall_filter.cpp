@@ -143,11 +143,12 @@ Result<std::string> make_exceptions(bool has_cgroups) {
   Filter filter(SCMP_ACT_ALLOW);
   // Not even the memory controller counts the host's reserved huge pages.
   filter.answer(SCMP_ACT_ERRNO(ENOMEM), "mmap", {has_flags(3, MAP_HUGETLB)});
+  // A process that is not traced would run on while its session is idle.
+  filter.answer(SCMP_ACT_ERRNO(EPERM), "clone", {has_flags(0, CLONE_UNTRACED)});
   if (has_cgroups) {
     return filter.compile();
   }
   filter.answer(SCMP_ACT_TRACE(0), "mmap", {has_flags(3, MAP_SHARED | MAP_ANONYMOUS)});
-  filter.answer(SCMP_ACT_ERRNO(EPERM), "clone", {has_flags(0, CLONE_UNTRACED)});
   // The census reads one table of descriptors for each process.
   filter.answer(SCMP_ACT_ERRNO(EPERM), "clone", {has_flags(0, CLONE_THREAD, CLONE_FILES)});
   filter.answer(SCMP_ACT_ERRNO(EINVAL), "close_range", {has_flags(2, CLOSE_RANGE_UNSHARE)});

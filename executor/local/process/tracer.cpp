@@ -1,6 +1,7 @@
 #include "executor/local/process/tracer.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -14,13 +15,15 @@
 
 #include "common/text.h"
 #include "executor/kernel_files.h"
-#include "executor/wire.h"
+#include "executor/local/process/process.h"
 
 namespace sandgate::executor {
 namespace {
 
-constexpr long kTraceOptions =
-    PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACESECCOMP;
+constexpr long kTraceOptions = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                               PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+// A thread that waits for its frozen child after vfork() stays in the kernel until the thaw.
+constexpr Millis kPatienceWithSleepers = 50;
 constexpr int kEventShift = 8;
 constexpr int kSignalMask = 0xFF;
 constexpr std::uint64_t kMicrosPerSecond = 1'000'000;
@@ -50,19 +53,33 @@ std::uint64_t uncounted_cpu_micros(pid_t ended) {
          static_cast<std::uint64_t>(used.tv_nsec) / kNanosPerMicro;
 }
 
-std::vector<pid_t> untraced_threads() {
+// All but init.
+std::vector<pid_t> list_threads() {
   std::vector<pid_t> found;
   for (const std::string& process : list_folder(AT_FDCWD, "/proc")) {
     if (parse_int(process).value_or(0) <= 1) {
       continue;
     }
     for (const std::string& thread : list_folder(AT_FDCWD, "/proc/" + process + "/task")) {
-      if (!is_traced(thread)) {
-        found.push_back(static_cast<pid_t>(parse_int(thread).value_or(0)));
-      }
+      found.push_back(static_cast<pid_t>(parse_int(thread).value_or(0)));
     }
   }
   return found;
+}
+
+std::vector<pid_t> untraced_threads() {
+  std::vector<pid_t> threads = list_threads();
+  std::erase_if(threads, [](pid_t thread) { return is_traced(std::to_string(thread)); });
+  return threads;
+}
+
+// The letter that ps shows. One that has just gone reads as running, since exec() may have given it
+// another id.
+char state_of(pid_t thread) {
+  const std::string stat =
+      read_kernel_file(AT_FDCWD, fmt::format("/proc/{0}/task/{0}/stat", thread));
+  const std::size_t end_of_name = stat.rfind(") ");
+  return end_of_name == std::string::npos ? 'R' : stat[end_of_name + 2];
 }
 
 }  // namespace
@@ -86,23 +103,41 @@ Status Tracer::seize_all() {
   return {};
 }
 
-std::optional<EndedProcess> Tracer::reap_one() const {
+// A thread that is born meanwhile starts stopped, and one that ends stays until it is reaped.
+void Tracer::freeze_all(const Fd& children) {
+  const Millis end_of_patience = steady_ms() + kPatienceWithSleepers;
   while (true) {
-    // The event is left in place, because a process's clock goes when it is reaped.
-    siginfo_t event{};
-    if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || event.si_pid == 0) {
-      return std::nullopt;
+    clear_signal(children);
+    bool is_still = true;
+    for (const pid_t thread : list_threads()) {
+      const char state = state_of(thread);
+      if (!std::string_view("tZX").contains(state)) {
+        const bool will_stop = trace(PTRACE_INTERRUPT, thread, 0) == 0;
+        is_still = is_still && will_stop && state == 'D' && steady_ms() >= end_of_patience;
+      }
     }
-    if (event.si_code == CLD_TRAPPED) {
-      resume(event.si_pid);
-      continue;
+    if (is_still) {
+      return;
     }
-    EndedProcess ended{.pid = event.si_pid};
-    const std::uint64_t micros = uncounted_cpu_micros(ended.pid);
-    waitpid(ended.pid, &ended.status, __WALL);
-    eventfd_write(ended_cpu_.get(), micros);
-    return ended;
+    wait_readable(children.get(), 1);
   }
+}
+
+std::optional<EndedProcess> Tracer::reap_one() const {
+  // The event is left in place, because a process's clock goes when it is reaped.
+  siginfo_t event{};
+  if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || event.si_pid == 0) {
+    return std::nullopt;
+  }
+  if (event.si_code == CLD_TRAPPED) {
+    resume(event.si_pid);
+    return EndedProcess{};
+  }
+  EndedProcess ended{.pid = event.si_pid};
+  const std::uint64_t micros = uncounted_cpu_micros(ended.pid);
+  waitpid(ended.pid, &ended.status, __WALL);
+  eventfd_write(ended_cpu_.get(), micros);
+  return ended;
 }
 
 void Tracer::resume(pid_t thread) const {

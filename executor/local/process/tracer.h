@@ -1,6 +1,7 @@
-// Without cgroups, a sandbox's init traces all its processes, to count what /proc does not show:
-// the CPU time of those that have ended, which vanishes if no parent waits for them, and anonymous
-// shared memory, which stays allocated while no process has its pages mapped.
+// A sandbox's init traces all its processes, so that it can freeze them with or without cgroups,
+// and unseen by their parents. Without cgroups it also counts what /proc does not show: the CPU
+// time of those that have ended, which vanishes if no parent waits for them, and anonymous shared
+// memory, which stays allocated while no process has its pages mapped.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +14,7 @@
 namespace sandgate::executor {
 
 struct EndedProcess {
-  pid_t pid = 0;
+  pid_t pid = 0;   // 0 if one was only let go on.
   int status = 0;  // As from waitpid().
 };
 
@@ -25,7 +26,10 @@ class Tracer {
   [[nodiscard]] std::vector<int> counters() const { return {ended_cpu_.get(), shared_.get()}; }
   // Traces every other thread of this PID namespace, and all that they start from now on.
   static Status seize_all();
-  // Lets stopped processes go on, and reaps one that has ended. Never blocks.
+  // Returns when every thread has stopped. Only reap_one() lets one go on; no signal does.
+  // `children` is from watch_children().
+  static void freeze_all(const Fd& children);
+  // Lets one stopped thread go on, or reaps one that has ended. Nothing if there is neither.
   [[nodiscard]] std::optional<EndedProcess> reap_one() const;
 
  private:

@@ -53,7 +53,7 @@ Settings Settings::read(const Config& config) {
 
 Result<std::unique_ptr<WorkspaceStorage>> WorkspaceStorage::open(
     const Settings& settings, const Site& site, Database& database, Keyring& keyring,
-    executor::Sandboxes& sandboxes, DiskSpace& data_disk) {
+    executor::VolumeSource& volumes, DiskSpace& data_disk) {
   TRY(const PackHome home, claim_home(database, site));
   std::unique_ptr<WorkspaceStorage> storage(new WorkspaceStorage(database, site));
   DiskSpace* disk = home.in_bucket ? nullptr : &data_disk;
@@ -67,7 +67,7 @@ Result<std::unique_ptr<WorkspaceStorage>> WorkspaceStorage::open(
       {.database = &database,
        .keyring = &keyring,
        .blobs = storage->blobs_.get(),
-       .sandboxes = &sandboxes,
+       .volumes = &volumes,
        .disk = disk,
        .account_of =
            [&database](const std::string& user_id) { return account_of(database, user_id); }},

@@ -22,7 +22,7 @@ class WorkspaceStorage {
  public:
   static Result<std::unique_ptr<WorkspaceStorage>> open(const Settings& settings, const Site& site,
                                                         Database& database, Keyring& keyring,
-                                                        executor::Sandboxes& sandboxes,
+                                                        executor::VolumeSource& volumes,
                                                         DiskSpace& data_disk);
   ~WorkspaceStorage();
 

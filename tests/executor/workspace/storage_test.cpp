@@ -137,22 +137,11 @@ class FolderVolume final : public executor::Volume {
   Fd top_{open(folder_.path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
 };
 
-class FolderVolumes final : public executor::Sandboxes {
+class FolderVolumes final : public executor::VolumeSource {
  public:
-  Status available() override { return fail(Code::kUnavailable, "Only volumes."); }
-  std::string describe_runtimes() override { return {}; }
-  [[nodiscard]] executor::RunLimits limits() const override { return {}; }
-  Result<std::vector<std::string>> allowed_hosts(const std::string& /*account*/) override {
-    return {};
-  }
   Result<std::unique_ptr<executor::Volume>> create_volume(std::int64_t /*bytes*/,
                                                           std::int64_t /*inodes*/) override {
     return std::make_unique<FolderVolume>();
-  }
-  Status check_queue(const std::string& /*account*/) override { return {}; }
-  Result<executor::RunResult> run(const executor::RunSpec& /*spec*/, executor::Volume& /*volume*/,
-                                  const executor::RunObserver& /*observer*/) override {
-    return Failure(available().error());
   }
 };
 
@@ -166,7 +155,7 @@ TEST_CASE_METHOD(TwoServers, "eviction saves a change that no event told of") {
   REQUIRE(mapping != MAP_FAILED);
   *static_cast<char*>(mapping) = 'O';
   munmap(mapping, 3);
-  REQUIRE(must(checkout->save("packages")).written.empty());
+  REQUIRE(must(checkout->save("packages", {})).written.empty());
   checkout.reset();
 
   pool.trim(0);
