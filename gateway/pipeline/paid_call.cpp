@@ -79,17 +79,6 @@ upstream::CallReport call_model(const Context& context, const PaidCall& call, st
   return report;
 }
 
-credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& model,
-                           const providers::Metering& metering, const TokenUsage& usage,
-                           UnixMillis called_at) {
-  return {.model = model.id,
-          .usage = usage,
-          .cost = metering.reported_cost ? tariff.of_reported(*metering.reported_cost)
-                                         : tariff.of_tokens(model.price, usage, called_at),
-          .is_estimate = !metering.is_final && !metering.reported_cost,
-          .duration = std::max<Millis>(0, system_clock().now() - called_at)};
-}
-
 // Of the first `count` inputs.
 std::int64_t estimate_embedded(const chat::EmbeddingRequest& request, std::size_t count) {
   std::int64_t tokens = 0;
@@ -102,7 +91,19 @@ std::int64_t estimate_embedded(const chat::EmbeddingRequest& request, std::size_
   return tokens;
 }
 
-// A charge that could not be written is retried by the ledger, so it still counts.
+}  // namespace
+
+credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& model,
+                           const providers::Metering& metering, const TokenUsage& usage,
+                           UnixMillis called_at) {
+  return {.model = model.id,
+          .usage = usage,
+          .cost = metering.reported_cost ? tariff.of_reported(*metering.reported_cost)
+                                         : tariff.of_tokens(model.price, usage, called_at),
+          .is_estimate = !metering.is_final && !metering.reported_cost,
+          .duration = std::max<Millis>(0, system_clock().now() - called_at)};
+}
+
 Receipt settle(credits::Hold& hold, credits::Charge charge) {
   Receipt receipt{.usage = charge.usage,
                   .cost = std::min(charge.cost.amount, hold.amount()),
@@ -114,8 +115,6 @@ Receipt settle(credits::Hold& hold, credits::Charge charge) {
   }
   return receipt;
 }
-
-}  // namespace
 
 TokenUsage usage_to_charge(const providers::Metering& metering, const CallBounds& bounds,
                            const TokenUsage& estimate) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/caller.h"
-#include "credits/tariff.h"
+#include "credits/billing.h"
 #include "gateway/pipeline/context.h"
 #include "gateway/pipeline/pipeline.h"
 #include "gateway/pipeline/prompt_size.h"
@@ -50,6 +50,12 @@ struct Receipt {
   NanoCredits cost = 0;
   bool is_estimate = false;
 };
+
+credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& model,
+                           const providers::Metering& metering, const TokenUsage& usage,
+                           UnixMillis called_at);
+// A charge that could not be written is retried by the ledger, so it still counts.
+Receipt settle(credits::Hold& hold, credits::Charge charge);
 
 // A call that is not streamed runs on when the listener asks to stop, because only its reply tells
 // what it cost. It is then charged, and ends with kCancelled.

@@ -55,6 +55,7 @@ Status read_shared_options(const JsonFields& body, Names own, std::string_view w
                            ParsedChat& parsed);
 Result<std::string> read_model(const JsonFields& body);
 Result<std::optional<NanoCredits>> read_max_cost(const JsonFields& body);
+Result<std::vector<std::string>> read_fallbacks(const JsonFields& body);
 // The tuning that Chat Completions and Responses have in common.
 Status read_openai_sampling(const JsonFields& body, chat::Tuning& tuning);
 Result<std::string> read_effort(const JsonFields& object, std::string_view key);

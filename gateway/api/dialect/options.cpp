@@ -75,19 +75,6 @@ Status screen_options(const JsonFields& body, Names own) {
   return {};
 }
 
-Result<std::vector<std::string>> read_fallbacks(const JsonFields& body) {
-  TRY(std::vector<std::string> fallbacks, body.texts("fallbacks"));
-  if (fallbacks.size() > kMaxFallbacks) {
-    return invalid_field("fallbacks", fmt::format("may name at most {} models", kMaxFallbacks));
-  }
-  for (const std::string& name : fallbacks) {
-    if (name.empty() || name.size() > kMaxNameBytes) {
-      return invalid_field("fallbacks", "must hold names of models");
-    }
-  }
-  return fallbacks;
-}
-
 Result<std::string> read_service_tier(const JsonFields& body) {
   TRY(std::string tier, body.text("service_tier"));
   if (is_one_of(tier, {"", "auto", "default", "standard_only"})) {
@@ -133,6 +120,19 @@ Status read_shared_options(const JsonFields& body, Names own, std::string_view w
     request.workspace = workspace;
   }
   return {};
+}
+
+Result<std::vector<std::string>> read_fallbacks(const JsonFields& body) {
+  TRY(std::vector<std::string> fallbacks, body.texts("fallbacks"));
+  if (fallbacks.size() > kMaxFallbacks) {
+    return invalid_field("fallbacks", fmt::format("may name at most {} models", kMaxFallbacks));
+  }
+  for (const std::string& name : fallbacks) {
+    if (name.empty() || name.size() > kMaxNameBytes) {
+      return invalid_field("fallbacks", "must hold names of models");
+    }
+  }
+  return fallbacks;
 }
 
 Result<std::optional<NanoCredits>> read_max_cost(const JsonFields& body) {

@@ -395,7 +395,9 @@ class FailoverUpstream final : public Upstream {
     const providers::WireRequest& wire = is_cloud ? *addressed : relayed.request;
     const std::size_t affinity = affinity_of(relayed.affinity);
     const Call call{*provider, model, account_id, wire, affinity, relayed.is_stream};
-    return Attempts(transport_, policy_, call, answer).run();
+    Policy policy = policy_;
+    policy.max_reply_bytes = std::max(policy.max_reply_bytes, relayed.most_reply_bytes);
+    return Attempts(transport_, policy, call, answer).run();
   }
 
   EmbeddingReport embed(const chat::EmbeddingRequest& request, const router::Model& model,

@@ -34,8 +34,9 @@ struct Refusal {
 
 struct RelayCall {
   const providers::WireRequest& request;
-  std::string_view affinity;  // Calls whose texts begin alike keep to one key.
-  bool is_stream = false;     // Chooses the deadlines.
+  std::string_view affinity;          // Calls whose texts begin alike keep to one key.
+  bool is_stream = false;             // Chooses the deadlines.
+  std::int64_t most_reply_bytes = 0;  // Raises upstream.max_reply_mb for this call.
 };
 
 // Called on the thread that made the call.

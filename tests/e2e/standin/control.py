@@ -1,7 +1,6 @@
 """The stand-in as a test holds it: its addresses, its script and what it saw."""
 
 import asyncio
-import json
 import re
 import time
 from collections import deque
@@ -10,6 +9,7 @@ from .chat import Chat
 from .chat_vendors import DeepSeekChat, OpenAiChat, OpenRouterChat
 from .embeddings import GeminiEmbeddings, OpenAiEmbeddings
 from .gemini import Gemini
+from .media import MEDIA_ROUTES
 from .messages import Messages
 from .playback import JSON, Playback
 from .received import Received
@@ -60,6 +60,7 @@ ROUTES = [
     ("compatible", r"POST /v1/chat/completions", "chat", Chat),
     ("compatible", r"POST /v1/embeddings", "embeddings", OpenAiEmbeddings),
     ("compatible", r"GET /v1/models", "models", None),
+    *MEDIA_ROUTES,
 ]
 
 
@@ -158,7 +159,7 @@ class StandIn:
         wire = wire_class(self._memory) if wire_class else None
         fault = self._admit(request, wire, http.body)
         self.requests.append(request)
-        playback = Playback(connection, wire, request)
+        playback = getattr(wire, "playback", Playback)(connection, wire, request)
         if fault:
             playback.send_fault(fault)
             return
@@ -186,7 +187,7 @@ class StandIn:
         if wire is None:
             return None
         try:
-            request.body = json.loads(body)
+            request.body = wire.parse(request.headers, body)
             wire.read(request)
             if self.strict:
                 wire.check(request)

@@ -125,6 +125,9 @@ class Wire:
     def __init__(self, memory):
         self.memory = memory
 
+    def parse(self, headers, body):
+        return json.loads(body)
+
     def read(self, request):
         """Fills in the neutral view."""
         raise NotImplementedError
