@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 
 #include "common/text.h"
+#include "router/families.h"
+#include "router/provisional.h"
 
 namespace sandgate::router {
 namespace {
@@ -75,13 +78,18 @@ struct Catalogue::Index {
   [[nodiscard]] ModelPtr stand_in(const ModelPtr& model, const IsConfigured& is_configured) const;
   [[nodiscard]] Result<ModelPtr> resolve_bare(std::string_view name,
                                               const IsConfigured& is_configured) const;
+  [[nodiscard]] ModelPtr provisional(std::string_view provider, std::string_view name) const;
+  [[nodiscard]] Result<ModelPtr> resolve_unlisted(std::string_view name,
+                                                  const IsConfigured& is_configured) const;
   [[nodiscard]] Failure unknown(std::string_view name, const IsConfigured& is_configured) const;
 
   ByName<ModelPtr> by_id;
   ByName<std::vector<ModelPtr>> by_bare_id;
-  ByName<ModelPtr> native_of;  // By the id of its OpenRouter equivalent.
-  ByName<std::string> aliases;
+  ByName<std::vector<ModelPtr>> by_provider;
+  ByName<ModelPtr> native_of;                // By the id of an equivalent.
+  ByName<std::vector<std::string>> aliases;  // Ids, the newest first.
   ByName<std::string> refused;
+  bool serves_unknown;
 };
 
 struct Catalogue::Current {
@@ -91,8 +99,13 @@ struct Catalogue::Current {
 };
 
 Catalogue::Index::Index(Listing listing)
-    : aliases(listing.aliases.begin(), listing.aliases.end()),
-      refused(listing.refused.begin(), listing.refused.end()) {
+    : refused(listing.refused.begin(), listing.refused.end()),
+      serves_unknown(listing.serves_unknown) {
+  for (const auto& [alias, target] : listing.aliases) {
+    if (std::vector<std::string> line = line_of(listing.models, target); !line.empty()) {
+      aliases[alias] = std::move(line);
+    }
+  }
   for (Model& model : listing.models) {
     const std::string id = model.id;
     if (is_valid(model.price)) {
@@ -102,7 +115,7 @@ Catalogue::Index::Index(Listing listing)
     }
   }
   for (const auto& [id, model] : by_id) {
-    by_bare_id[model->upstream_id].push_back(model);
+    by_provider[model->provider].push_back(model);
     for (const std::string& equivalent : model->equivalents) {
       native_of.try_emplace(equivalent, model);
     }
@@ -110,7 +123,11 @@ Catalogue::Index::Index(Listing listing)
   // "kimi-k3" for "moonshotai/kimi-k3", unless another model has just that name.
   ByName<std::vector<ModelPtr>> short_names;
   for (const auto& [id, model] : by_id) {
-    short_names[std::string(last_segment(id))].push_back(model);
+    // A bare name means the maker's model, from which the clouds are reached.
+    if (model->maker.empty() || !native_of.contains(id)) {
+      by_bare_id[model->upstream_id].push_back(model);
+      short_names[std::string(last_segment(id))].push_back(model);
+    }
   }
   by_bare_id.merge(short_names);
 }
@@ -139,7 +156,7 @@ Result<ModelPtr> Catalogue::Index::resolve_bare(std::string_view name,
                                                 const IsConfigured& is_configured) const {
   const auto named = by_bare_id.find(name);
   if (named == by_bare_id.end()) {
-    return unknown(name, is_configured);
+    return resolve_unlisted(name, is_configured);
   }
   std::vector<ModelPtr> configured;
   for (const ModelPtr& model : named->second) {
@@ -161,6 +178,43 @@ Result<ModelPtr> Catalogue::Index::resolve_bare(std::string_view name,
   return not_configured(*named->second.front());
 }
 
+ModelPtr Catalogue::Index::provisional(std::string_view provider, std::string_view name) const {
+  const std::string id = fmt::format("{}/{}", provider, name);
+  if (ModelPtr listed = value_of(by_id, id)) {
+    return listed;
+  }
+  const auto known = by_provider.find(provider);
+  const bool may_try = serves_unknown && known != by_provider.end() && !refused.contains(id);
+  return may_try ? provisional_model(name, known->second) : nullptr;
+}
+
+Result<ModelPtr> Catalogue::Index::resolve_unlisted(std::string_view name,
+                                                    const IsConfigured& is_configured) const {
+  const std::size_t slash = name.find('/');
+  const bool is_bare = slash == std::string_view::npos;
+  const std::string_view provider = is_bare ? maker_of_name(name) : name.substr(0, slash);
+  const std::string_view own_name = is_bare ? name : name.substr(slash + 1);
+  ModelPtr model = provisional(provider, own_name);
+  if (!model) {
+    return unknown(name, is_configured);
+  }
+  if (is_configured(provider)) {
+    return model;
+  }
+  for (const std::string_view id : model->equivalents) {
+    const std::string_view cloud = id.substr(0, id.find('/'));
+    if (ModelPtr other = is_configured(cloud) ? provisional(cloud, own_name) : nullptr) {
+      return other;
+    }
+  }
+  if (is_maker(provider) && is_configured("openrouter")) {
+    if (ModelPtr other = provisional("openrouter", name_at_openrouter(provider, own_name))) {
+      return other;
+    }
+  }
+  return not_configured(*model);
+}
+
 Failure Catalogue::Index::unknown(std::string_view name, const IsConfigured& is_configured) const {
   // Suggest names in the form that was tried, and usable ones where there are any.
   const bool has_provider = name.find('/') != std::string_view::npos;
@@ -173,7 +227,7 @@ Failure Catalogue::Index::unknown(std::string_view name, const IsConfigured& is_
     }
   }
   std::vector<std::string>& names = usable.empty() ? all : usable;
-  for (const auto& [alias, id] : aliases) {
+  for (const auto& [alias, line] : aliases) {
     names.push_back(alias);
   }
   std::sort(names.begin(), names.end());
@@ -223,7 +277,11 @@ std::vector<ModelPtr> Catalogue::models() const {
 
 std::map<std::string, std::string> Catalogue::aliases() const {
   const auto known = index();
-  return {known->aliases.begin(), known->aliases.end()};
+  std::map<std::string, std::string> newest;
+  for (const auto& [alias, line] : known->aliases) {
+    newest[alias] = line.front();
+  }
+  return newest;
 }
 
 ModelPtr Catalogue::find(std::string_view id) const { return value_of(index()->by_id, id); }
@@ -237,7 +295,13 @@ Result<ModelPtr> Catalogue::resolve(std::string_view name,
                                     const IsConfigured& is_configured) const {
   const auto known = index();
   if (const auto alias = known->aliases.find(name); alias != known->aliases.end()) {
-    name = alias->second;
+    // The newest of a line may not have reached the only provider that is configured.
+    for (const std::string& id : alias->second) {
+      if (ModelPtr served = known->reachable(value_of(known->by_id, id), is_configured)) {
+        return served;
+      }
+    }
+    name = alias->second.front();
   }
   if (const ModelPtr model = value_of(known->by_id, name)) {
     if (ModelPtr served = known->reachable(model, is_configured)) {
@@ -254,6 +318,61 @@ Result<ModelPtr> Catalogue::resolve(std::string_view name,
     }
   }
   return known->resolve_bare(name, is_configured);
+}
+
+std::vector<ModelPtr> Catalogue::at_clouds(std::string_view name, const Model& model,
+                                           const IsConfigured& is_configured) const {
+  const auto known = index();
+  if (const auto alias = known->aliases.find(name); alias != known->aliases.end()) {
+    name = alias->second.front();
+  }
+  if (!model.maker.empty() && name == model.id) {
+    return {};
+  }
+  // A model that is already at a cloud has the others through its maker's.
+  const ModelPtr original =
+      model.maker.empty() ? nullptr : known->provisional(model.maker, model.upstream_id);
+  std::vector<ModelPtr> others;
+  for (const std::string_view id : original ? original->equivalents : model.equivalents) {
+    const std::string_view provider = id.substr(0, id.find('/'));
+    if (provider == "openrouter" || provider == model.provider || !is_configured(provider)) {
+      continue;
+    }
+    if (ModelPtr other = known->provisional(provider, model.upstream_id)) {
+      others.push_back(std::move(other));
+    }
+  }
+  return others;
+}
+
+Error Catalogue::not_known(std::string_view name, const IsConfigured& is_configured) const {
+  return index()->unknown(name, is_configured).error();
+}
+
+std::vector<std::string> line_of(const std::vector<Model>& models, std::string_view target) {
+  const std::size_t star = target.find('*');
+  if (star == std::string_view::npos) {
+    return {std::string(target)};
+  }
+  constexpr std::size_t kLongestVersion = 5;  // "10.12". Anything longer has a date.
+  const std::string_view start = target.substr(0, star);
+  const std::string_view end = target.substr(star + 1);
+  std::vector<std::string> line;
+  for (const Model& model : models) {
+    const std::string_view id = model.id;
+    if (model.deprecated || id.size() < target.size() || !id.starts_with(start) ||
+        !id.ends_with(end)) {
+      continue;
+    }
+    const std::string_view version = id.substr(star, id.size() - star - end.size());
+    if (version.size() <= kLongestVersion &&
+        version.find_first_not_of("0123456789.-") == std::string_view::npos) {
+      line.push_back(model.id);
+    }
+  }
+  std::ranges::sort(line, std::greater(),
+                    [](const std::string& id) { return ModelName(id).version; });
+  return line;
 }
 
 }  // namespace sandgate::router

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "common/embedded.h"
+#include "router/families.h"
 
 namespace sandgate {
 EmbeddedFiles config_files();
@@ -13,11 +15,15 @@ EmbeddedFiles config_files();
 namespace sandgate::router {
 namespace {
 
+constexpr std::string_view kImageToolLine = "openai/gpt-image-*-flare";
+
 // What carries over from a model to its OpenRouter equivalent.
 Json equivalent_row(const Json& native) {
   Json row = native;
-  row.erase("openrouter");
-  row.erase("off_peak");
+  for (const std::string_view field : {"openrouter", "off_peak", "per_search", "searches_by_prompt",
+                                       "service_tiers", "regional"}) {
+    row.erase(field);
+  }
   const std::string& family = native["family"].as_string();
   if (family == "claude" || family == "gemini") {
     row.slot("quirks").push("cache_marks");
@@ -55,6 +61,35 @@ Result<Model> model_at(const Rows& rows, const std::string& id, const Json& row,
   model.retired = end && *end <= now;
   model.deprecated |= model.retired;
   return model;
+}
+
+// Lists each cloud's model among the equivalents of its maker's, before OpenRouter's.
+void link_clouds(std::vector<Model>& models) {
+  std::map<std::string, std::vector<std::string>> at_clouds;
+  for (const Model& model : models) {
+    if (!model.maker.empty()) {
+      at_clouds[model.maker + "/" + model.upstream_id].push_back(model.id);
+    }
+  }
+  for (Model& model : models) {
+    if (const auto ids = at_clouds.find(model.id); ids != at_clouds.end()) {
+      model.equivalents.insert(model.equivalents.begin(), ids->second.begin(), ids->second.end());
+    }
+  }
+}
+
+// OpenAI's image tool is billed at the rates of the image model that runs it.
+void price_image_tools(std::vector<Model>& models) {
+  const std::vector<std::string> line = line_of(models, kImageToolLine);
+  if (line.empty()) {
+    return;
+  }
+  const PriceCard image_price = std::ranges::find(models, line.front(), &Model::id)->price;
+  for (Model& model : models) {
+    if (model.capabilities.image_generation && model.vendor() == "openai") {
+      model.price.price_image_tool(image_price);
+    }
+  }
 }
 
 }  // namespace
@@ -129,6 +164,35 @@ void Rows::add_openrouter_equivalents() {
   }
 }
 
+void Rows::add_cloud_rows(const std::vector<Cloud>& configured) {
+  std::map<std::string, Json> derived;
+  for (const Cloud& cloud : configured) {
+    for (const auto& [id, row] : models) {
+      Json at_cloud = row_at_cloud(cloud, id, whole_row(*this, row).value_or(row));
+      if (!at_cloud.is_null() && model_at(*this, id, row, 0)) {
+        derived[cloud.name + id.substr(id.find('/'))] = std::move(at_cloud);
+      }
+    }
+  }
+  for (auto& [id, row] : derived) {
+    const Json own = std::exchange(models[id], std::move(row));
+    overlay(id, own);
+  }
+}
+
+void Rows::inherit_from_family(const std::string& id) {
+  // Taken out, so that it is not its own nearest relative.
+  auto entry = models.extract(id);
+  if (Json& row = entry.mapped(); !row.has("same_as")) {
+    const auto* named = std::ranges::find(kModelKindNames, row["kind"].as_string());
+    const ModelKind kind = named == kModelKindNames.end()
+                               ? kind_of_name(id)
+                               : static_cast<ModelKind>(named - kModelKindNames.begin());
+    inherit(row, nearest_relative(models, id, kind));
+  }
+  models.insert(std::move(entry));
+}
+
 Result<Rows> parse_rows(std::string_view text) {
   TRY(Json file, Json::parse(text));
   if (file["version"].as_int() != kCatalogueVersion || !file["models"].is_object()) {
@@ -162,6 +226,8 @@ Listing to_listing(Rows rows, UnixMillis now) {
       listing.refused[id] = model.error().message;
     }
   }
+  link_clouds(listing.models);
+  price_image_tools(listing.models);
   return listing;
 }
 

@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "router/catalogue.h"
+#include "router/clouds.h"
 #include "router/model_row.h"
 
 namespace sandgate::router {
@@ -20,11 +21,19 @@ struct Rows {
   std::map<std::string, Json> models;  // By "provider/id".
   std::map<std::string, std::string> aliases;
   Json off_peak;  // Schedules by name.
+  // From the operator's settings.
+  std::vector<Cloud> clouds;
+  bool serves_unknown = true;
 
   // Sets the given fields of a row, which is added if it is new. Schedules are merged.
   void overlay(const std::string& id, const Json& fields);
   // Completes the row of each model's OpenRouter equivalent with the fields of the model itself.
   void add_openrouter_equivalents();
+  // Gives each of these clouds a row for the models that it serves, beneath any fields of its own.
+  // The schedules must have been applied.
+  void add_cloud_rows(const std::vector<Cloud>& configured);
+  // Completes a hand-written row from its nearest relative, if it has one.
+  void inherit_from_family(const std::string& id);
   // Moves the scheduled prices that have begun by `now` into their rows.
   void apply_schedules(UnixMillis now);
 };

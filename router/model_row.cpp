@@ -22,6 +22,7 @@ constexpr std::size_t kMaxIdBytes = 200;
 constexpr std::size_t kMaxScheduledPrices = 1000;
 // OpenRouter lists the price of one host. Others, such as regional ones, ask a little more.
 constexpr double kDefaultMaxPriceFactor = 1.25;
+constexpr NanoCredits kOpenRouterSearch = kNanoPerCredit / 50;  // For holds: it reports the cost.
 constexpr double kHighestMaxPriceFactor = 100;
 
 template <typename Flags>
@@ -95,8 +96,10 @@ Result<NanoCredits> read_rate(const Json& row, std::string_view key,
 
 Result<Rates> read_rates(const Json& row, ModelKind kind) {
   const auto no_output = kind == ModelKind::kChat ? std::nullopt : std::optional<NanoCredits>(0);
+  const bool has_unit_price =
+      row.has("per_image") || row.has("per_minute") || row.has("per_million_characters");
   Rates rates;
-  TRY(rates.input, read_rate(row, "input", std::nullopt));
+  TRY(rates.input, read_rate(row, "input", has_unit_price ? no_output : std::nullopt));
   TRY(rates.output, read_rate(row, "output", no_output));
   TRY(rates.cache_read, read_rate(row, "cache_read", rates.input));
   TRY(rates.cache_write, read_rate(row, "cache_write", rates.input));
@@ -244,6 +247,7 @@ Status read_identity(const std::string& id, const JsonFields& row, Model& model)
   model.provider = id.substr(0, slash);
   model.upstream_id = id.substr(slash + 1);
   TRY(model.family, row.text("family", model.provider));
+  TRY(model.maker, row.text("maker"));
   TRY(model.released, row.text("released"));
   TRY(const std::string equivalent, row.text("openrouter"));
   if (!equivalent.empty()) {
@@ -318,6 +322,16 @@ Status read_behaviour(const JsonFields& row, Model& model) {
   return {};
 }
 
+// OpenRouter searches for any model, and runs no other tool of a model's maker.
+void use_openrouters_tools(const Json& row, Model& model) {
+  Capabilities& can = model.capabilities;
+  can.web_search = model.kind == ModelKind::kChat;
+  can.web_fetch = can.image_generation = can.tool_search = false;
+  if (!row.has("per_search")) {
+    model.price.units.web_search = kOpenRouterSearch;
+  }
+}
+
 }  // namespace
 
 Result<Model> model_from_row(const std::string& id, const Json& row, const Json& off_peak) {
@@ -359,7 +373,8 @@ Result<Model> model_from_row(const std::string& id, const Json& row, const Json&
                             "per_million_characters",
                             "searches_by_prompt",
                             "regional",
-                            "service_tiers"}));
+                            "service_tiers",
+                            "maker"}));
   Model model;
   TRY_OK(read_identity(id, fields, model));
   TRY_OK(read_limits(fields, model));
@@ -367,6 +382,9 @@ Result<Model> model_from_row(const std::string& id, const Json& row, const Json&
   TRY_OK(check_schedule(row["scheduled"], model.kind));
   TRY(model.price.ceiling_ppm, read_ceiling(fields, model));
   TRY_OK(read_price(fields, model.kind, off_peak, model.price));
+  if (model.provider == "openrouter") {
+    use_openrouters_tools(row, model);
+  }
   return model;
 }
 

@@ -4,14 +4,17 @@ namespace sandgate::pipeline {
 
 AllowedModels::AllowedModels(const std::vector<std::string>& entries,
                              const router::Catalogue& catalogue,
-                             const router::IsConfigured& is_configured)
-    : patterns_(entries) {
-  for (std::string& pattern : patterns_) {
-    if (pattern.ends_with('*')) {
+                             const router::IsConfigured& is_configured) {
+  for (const std::string& entry : entries) {
+    patterns_.push_back(entry);
+    if (entry.ends_with('*')) {
       continue;
     }
-    if (const auto model = catalogue.resolve(pattern, is_configured)) {
-      pattern = (*model)->id;
+    if (const auto model = catalogue.resolve(entry, is_configured)) {
+      patterns_.back() = (*model)->id;
+      for (const router::ModelPtr& other : catalogue.at_clouds(entry, **model, is_configured)) {
+        patterns_.push_back(other->id);
+      }
     }
   }
 }

@@ -122,7 +122,24 @@ Result<Plan> Planner::plan_named(const Situation& situation) const {
   TRY_OK(check_capabilities(*model, situation));
   Plan plan{.models = {std::move(model)}, .route = {.reason = "named in the request"}};
   TRY_OK(add_fallbacks(situation, plan));
+  add_clouds(situation, plan);
   return plan;
+}
+
+// The same model at a cloud comes before any other model.
+void Planner::add_clouds(const Situation& situation, Plan& plan) const {
+  const chat::Request& request = situation.request;
+  std::ptrdiff_t place = 1;
+  for (router::ModelPtr& other :
+       context_.catalogue.at_clouds(request.model, *plan.models.front(), is_configured_)) {
+    const bool loses_a_tool = (request.hosted.web_search && !other->capabilities.web_search) ||
+                              (request.hosted.web_fetch && !other->capabilities.web_fetch);
+    if (allowed_.contains(other->id) && !loses_a_tool) {
+      std::erase(plan.models, other);
+      plan.models.insert(plan.models.begin() + place++, std::move(other));
+    }
+  }
+  list_models(plan);
 }
 
 // The client's own come before the router's.

@@ -40,6 +40,7 @@ class Planner {
 
  private:
   Result<Plan> plan_named(const Situation& situation) const;
+  void add_clouds(const Situation& situation, Plan& plan) const;
   Status add_fallbacks(const Situation& situation, Plan& plan) const;
   router::Query query_for(const Situation& situation, router::Mode mode,
                           std::int64_t useful_output_tokens);

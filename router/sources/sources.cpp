@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/fd.h"
+#include "router/families.h"
 
 namespace sandgate::catalogue {
 namespace {
@@ -51,13 +52,36 @@ bool is_reserved(std::string_view alias) {
   return alias == "auto" || alias == "auto-cheap" || alias == "auto-best" || alias == "demo";
 }
 
+std::string_view provider_of(std::string_view id) { return id.substr(0, id.find('/')); }
+
 // Schedules are applied first, so that a price which the operator has set outlasts them.
 router::Listing listing_at(Rows listed, const Rows& operator_rows, UnixMillis time) {
   listed.apply_schedules(time);
+  std::vector<std::string> added;
   for (const auto& [id, row] : operator_rows.models) {
+    if (!listed.models[id].has("family")) {
+      added.push_back(id);
+    }
     listed.overlay(id, row);
   }
-  return router::to_listing(std::move(listed), time);
+  listed.apply_schedules(time);
+  // A compatible server may call any model by any name, so its rows inherit nothing.
+  for (const std::string& id : added) {
+    if (router::is_maker(provider_of(id)) || provider_of(id) == "openrouter") {
+      listed.inherit_from_family(id);
+    }
+  }
+  listed.add_cloud_rows(operator_rows.clouds);
+  for (const router::Cloud& cloud : operator_rows.clouds) {
+    for (const std::string& id : added) {
+      if (provider_of(id) == cloud.name && !listed.models[id].has("maker")) {
+        listed.inherit_from_family(id);
+      }
+    }
+  }
+  router::Listing listing = router::to_listing(std::move(listed), time);
+  listing.serves_unknown = operator_rows.serves_unknown;
+  return listing;
 }
 
 void add_price_changes(router::Listing& listing, const router::Listing& later, UnixMillis from) {
@@ -102,6 +126,8 @@ Rows read_operator_rows(const Config& config) {
   const ConfigSection providers = config.section("providers");
   const ConfigSection models = config.section("models");
   const ConfigSection aliases = config.section("aliases");
+  rows.clouds = router::read_clouds(providers);
+  rows.serves_unknown = config.section("catalogue").flag("serve_unknown_models", true);
 
   for (const std::string& provider : providers.keys()) {
     read_server_models(providers.section(provider), provider, rows);
@@ -182,16 +208,19 @@ Result<router::Listing> make_listing(const Rows& update, const Rows& operator_ro
     }
   }
   Rows listed = listed_rows(early);
-  for (const auto& [alias, id] : operator_rows.aliases) {
-    if (!listed.models.contains(id) && !operator_rows.models.contains(id)) {
+  router::Listing listing = listing_at(listed, operator_rows, now);
+  for (const auto& [alias, target] : operator_rows.aliases) {
+    const std::vector<std::string> line = router::line_of(listing.models, target);
+    const bool is_known =
+        !line.empty() && (listing.refused.contains(target) ||
+                          std::ranges::count(listing.models, line.front(), &router::Model::id) > 0);
+    if (!is_known) {
       return fail(Code::kInvalid, fmt::format("The alias {} stands for \"{}\", which is not the "
                                               "provider/id of any model.",
-                                              alias, id));
+                                              alias, target));
     }
-    listed.aliases[alias] = id;
+    listing.aliases[alias] = target;
   }
-
-  router::Listing listing = listing_at(listed, operator_rows, now);
   for (const UnixMillis change : price_change_times(listed, operator_rows)) {
     if (change > now && change - kPriceLookAhead <= now) {
       add_price_changes(listing, listing_at(listed, operator_rows, change), change);

@@ -37,9 +37,14 @@ TEST_CASE("every built-in row is served, with a price and limits") {
   CHECK(listing.models.size() > 200);
   for (const Model& model : listing.models) {
     INFO(model.id);
-    CHECK(model.price.rates.input > 0);
-    CHECK((model.price.rates.output > 0) == (model.kind == ModelKind::kChat));
-    CHECK((model.max_output_tokens > 0) == (model.kind == ModelKind::kChat));
+    const PriceCard& price = model.price;
+    const bool has_unit_price = price.units.audio_minute > 0 || price.units.million_characters > 0;
+    CHECK((price.rates.input > 0 || has_unit_price) == (model.kind != ModelKind::kModeration));
+    CHECK((model.kind != ModelKind::kChat ||
+           (price.rates.output > 0 && model.max_output_tokens > 0)));
+    CHECK((!model.capabilities.web_search || price.units.web_search > 0));
+    CHECK((!model.capabilities.image_generation || price.units.image_tool_output > 0 ||
+           price.media.output_image > 0));
     CHECK(model.max_input_tokens <= model.context_tokens);
     CHECK((model.equivalents.empty() || builtin().find(model.equivalents.back())));
   }
@@ -90,7 +95,7 @@ TEST_CASE("with only OpenRouter, native names reach their equivalents") {
 }
 
 TEST_CASE("a name that cannot be served says why") {
-  const Error unknown = error_of(builtin().resolve("gpt-4o-mni", only({"openai"})));
+  const Error unknown = error_of(builtin().resolve("gtp-4o-mini", only({"openai"})));
   CHECK(unknown.code == Code::kNotFound);
   CHECK(unknown.reason == "model_not_found");
   CHECK(unknown.message.contains("nearest names are: gpt-4o-mini"));

@@ -58,7 +58,7 @@ Status list_models(const Invocation& call) {
                  describe_abilities(model));
     }
   }
-  for (const auto& [alias, id] : listing.aliases) {
+  for (const auto& [alias, id] : router::Catalogue(listing).aliases()) {
     if (alias.contains(filter) || id.contains(filter)) {
       fmt::print("{} is an alias of {}\n", alias, id);
     }

@@ -98,6 +98,27 @@ Json pricing_json(const PriceCard& card, const credits::Tariff& tariff) {
         .push(rates_json(tier.rates, tariff))
         .set("above_input_tokens", tier.above_input_tokens);
   }
+  const std::pair<std::string_view, NanoCredits> further[] = {
+      {"input_audio", card.media.input_audio},
+      {"input_image", card.media.input_image},
+      {"output_audio", card.media.output_audio},
+      {"output_image", card.media.output_image},
+      {"per_search", card.units.web_search},
+      {"per_fetch", card.units.web_fetch},
+      {"per_image", card.units.image},
+      {"per_minute", card.units.audio_minute},
+      {"per_million_characters", card.units.million_characters}};
+  for (const auto& [name, price] : further) {
+    if (price > 0) {
+      pricing.set(name, format_credits(tariff.of_reported(price).amount));
+    }
+  }
+  for (std::size_t tier = 1; tier < kServiceTierNames.size(); ++tier) {
+    if (const std::int64_t factor = card.service_ppm.at(tier); factor > 0) {
+      pricing.slot("service_tiers")
+          .set(kServiceTierNames.at(tier), static_cast<double>(factor) / credits::kPartsPerMillion);
+    }
+  }
   if (card.off_peak) {
     pricing.set("off_peak_multiplier",
                 static_cast<double>(card.off_peak->multiplier_ppm) / credits::kPartsPerMillion);
@@ -111,7 +132,11 @@ Json features_json(const router::Capabilities& can) {
                        {"pdf", can.pdf},
                        {"audio", can.audio},
                        {"reasoning", can.reasoning},
-                       {"structured_output", can.structured_output}});
+                       {"structured_output", can.structured_output},
+                       {"web_search", can.web_search},
+                       {"web_fetch", can.web_fetch},
+                       {"image_generation", can.image_generation},
+                       {"tool_search", can.tool_search}});
 }
 
 Json support(bool is_supported) { return Json::object({{"supported", is_supported}}); }
@@ -120,16 +145,18 @@ Json anthropic_capabilities(const router::Model& model) {
   const router::Capabilities& can = model.capabilities;
   Json server_tools = support(can.tools);
   server_tools.set("code_execution", support(can.tools));
-  server_tools.set("web_search", support(false));
+  server_tools.set("web_search", support(can.web_search));
   Json effort = support(can.reasoning);
   for (const char* level : {"low", "medium", "high", "max"}) {
     effort.set(level, support(can.reasoning));
   }
   Json thinking = support(can.reasoning);
-  thinking.set("types", Json::object({{"adaptive", support(can.reasoning)},
-                                      {"enabled", support(can.reasoning)},
-                                      {"disabled", support(!model.quirks.always_thinks)},
-                                      {"between_tools", support(false)}}));
+  thinking.set(
+      "types",
+      Json::object({{"adaptive", support(can.reasoning)},
+                    {"enabled", support(can.reasoning)},
+                    {"disabled", support(!model.quirks.always_thinks)},
+                    {"between_tools", support(model.quirks.has("thinking_off_between_tools"))}}));
   return Json::object({{"async_tools", support(false)},
                        {"batch", support(false)},
                        {"citations", support(false)},
@@ -162,8 +189,7 @@ Json retirement_of(const router::Model& model) {
 }
 
 void add_kind_and_pricing(Json& json, const Entry& entry, const credits::Tariff& tariff) {
-  const bool embeds = entry.model && entry.model->kind == router::ModelKind::kEmbedding;
-  json.set("kind", embeds ? "embedding" : "chat");
+  json.set("kind", name_of(entry.model ? entry.model->kind : router::ModelKind::kChat));
   json.set("pricing", entry.model ? pricing_json(entry.model->price, tariff) : Json());
 }
 

@@ -64,6 +64,9 @@ class Circuit {
     ++failures_;
     is_unreachable_ = is_unreachable;
     if (!has_failed(model)) {
+      if (failed_models_.size() == kMostFailedModels) {
+        failed_models_.erase(failed_models_.begin());
+      }
       failed_models_.push_back(model);
     }
     if (threshold_ > 0 && failures_ >= threshold_) {
@@ -88,11 +91,13 @@ class Circuit {
     return std::find(failed_models_.begin(), failed_models_.end(), model) != failed_models_.end();
   }
 
+  static constexpr std::size_t kMostFailedModels = 256;  // Callers can make ids up.
+
   std::int64_t threshold_;
   Millis cooldown_;
   std::int64_t failures_ = 0;
   bool is_unreachable_ = false;
-  std::vector<std::string> failed_models_;   // The catalogue bounds it.
+  std::vector<std::string> failed_models_;   // The oldest first.
   std::optional<std::string> only_account_;  // Set while all failures of the run are one account's.
   Millis open_until_ = 0;
 };
