@@ -6,6 +6,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "gateway/http/errors.h"
 
 namespace sandgate::http {
 namespace {
@@ -67,6 +68,15 @@ void answer_preflight(Exchange& exchange) {
   exchange.set_header("Access-Control-Allow-Headers",
                       exchange.header("Access-Control-Request-Headers"));
   exchange.set_header("Access-Control-Max-Age", "3600");
+}
+
+// Codex tries a WebSocket first. On 426 it turns to HTTP at once, and on any other status only
+// after seconds of retries.
+void refuse_websocket(Exchange& exchange) {
+  constexpr int kUpgradeRequired = 426;
+  const Failure refusal =
+      fail(Code::kInvalid, "WebSockets are not served: send plain HTTP requests", "no_websocket");
+  exchange.send_json(openai_error(refusal.error()), kUpgradeRequired);
 }
 
 }  // namespace
@@ -149,6 +159,10 @@ Status Dispatcher::route_and_handle(SocketExchange& exchange, const Route*& rout
     answer_preflight(exchange);
     return {};
   }
+  if (equals_ignoring_case(exchange.header("Upgrade"), "websocket")) {
+    refuse_websocket(exchange);
+    return {};
+  }
   TRY(route, find_route(exchange));
   TRY_OK(authenticate(exchange, route->access));
   Seat seat(*this);
@@ -175,6 +189,11 @@ Result<const Route*> Dispatcher::find_route(SocketExchange& exchange) const {
       return route;
     }
     other_methods.push_back(route->method);
+  }
+  if (routes_.explain_missing) {
+    if (std::optional<Error> error = routes_.explain_missing(method, exchange.path())) {
+      return Failure(std::move(*error));
+    }
   }
   if (other_methods.empty()) {
     return fail(Code::kNotFound, "There is no such route; /openapi.json lists them all",

@@ -39,6 +39,9 @@ struct Routes {
 
   std::vector<Route> table;                   // The first match wins.
   std::vector<Authenticator> authenticators;  // The first that finds credentials decides.
+  // Asked about a request that no route takes, for a better error than "no such route".
+  std::function<std::optional<Error>(std::string_view method, std::string_view path)>
+      explain_missing;
 };
 
 }  // namespace sandgate::http

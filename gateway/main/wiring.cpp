@@ -19,7 +19,10 @@
 #include "gateway/admin/routing/routes.h"
 #include "gateway/api/containers/routes.h"
 #include "gateway/api/dialect/routes.h"
+#include "gateway/api/dialect/unserved.h"
 #include "gateway/api/mcp/mcp.h"
+#include "gateway/api/media/routes.h"
+#include "gateway/api/search/routes.h"
 #include "gateway/base/installation.h"
 #include "gateway/base/master_key.h"
 #include "gateway/execution/allowed_hosts.h"
@@ -193,6 +196,12 @@ Status run_server(const Settings& settings,
   api::add_responses_routes(*pipeline, responses, public_url, routes);
   api::add_embeddings_route(*pipeline, sources, routes);
   api::add_model_routes(sources, routes);
+  api::add_search_route(*pipeline, routes);
+  api::add_image_routes(*pipeline, files, routes);
+  api::add_transcription_routes(*pipeline, routes);
+  api::add_speech_route(*pipeline, routes);
+  api::add_moderation_route(*pipeline, routes);
+  routes.explain_missing = api::explain_unserved;
   api::add_execution_routes(code, routes);
   api::add_workspace_routes(code, workspace_options.quota.bytes, routes);
   api::add_file_routes(code, workspace_options.quota.bytes, routes);

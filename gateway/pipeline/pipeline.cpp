@@ -6,6 +6,7 @@
 #include "gateway/pipeline/abandoned_calls.h"
 #include "gateway/pipeline/paid_call.h"
 #include "gateway/pipeline/planner.h"
+#include "gateway/pipeline/relayed_call.h"
 #include "gateway/pipeline/run.h"
 
 namespace sandgate::pipeline {
@@ -29,6 +30,10 @@ class ServerPipeline : public Pipeline {
     TRY(const router::ModelPtr model,
         Planner(context_, caller).named(request.model, router::ModelKind::kEmbedding));
     return embed_and_settle(context_, caller, options.request_id, request, *model);
+  }
+
+  RelayOutcome relay(const Caller& caller, const RelayOrder& order, RelayedWork& work) override {
+    return relay_and_settle(context_, caller, order, work);
   }
 
   Result<RoutePreview> preview(const Caller& caller, chat::Request request,

@@ -12,6 +12,10 @@
 
 namespace sandgate::pipeline {
 
+struct RelayOrder;
+struct RelayOutcome;
+class RelayedWork;
+
 struct RunOptions {
   std::string request_id;
   // An id of the reply that its client sends back with the answer, where the dialect has one.
@@ -48,6 +52,7 @@ class Pipeline {
                       Listener& listener) = 0;
   virtual Result<EmbeddingReply> embed(const Caller& caller, const chat::EmbeddingRequest& request,
                                        const RunOptions& options) = 0;
+  virtual RelayOutcome relay(const Caller& caller, const RelayOrder& order, RelayedWork& work) = 0;
   // These two are free and call no provider.
   virtual Result<RoutePreview> preview(const Caller& caller, chat::Request request,
                                        const RunOptions& options) = 0;

@@ -37,10 +37,11 @@ class Bedrock final : public Cloud {
     request.path = fmt::format("/model/{}/invoke{}", percent_encode(profile_of(model), ":"),
                                is_stream ? "-with-response-stream" : "");
     const std::vector<std::string> betas = betas_.take_from(request);
-    TRY_OK(edit_body(request, {{"model", nullptr},
-                               {"stream", nullptr},
-                               {"anthropic_version", "bedrock-2023-05-31"},
-                               {"anthropic_beta", betas.empty() ? Json() : Json::strings(betas)}}));
+    TRY_OK(
+        edit_body(request, {{"model", nullptr},
+                            {"stream", nullptr},
+                            {"anthropic_version", take_api_version(request, "bedrock-2023-05-31")},
+                            {"anthropic_beta", betas.empty() ? Json() : Json::strings(betas)}}));
     return request;
   }
 

@@ -37,6 +37,18 @@ constexpr std::pair<std::string_view, std::string_view> kDatedModels[] = {
     {"claude-sonnet-4-5", "20250929"},
 };
 
+std::string take_header(WireRequest& request, std::string_view name) {
+  std::vector<std::string> values;
+  std::erase_if(request.headers, [&](std::string_view line) {
+    const bool is_wanted = equals_ignoring_case(line.substr(0, line.find(':')), name);
+    if (is_wanted) {
+      values.emplace_back(trim(line.substr(name.size() + 1)));
+    }
+    return is_wanted;
+  });
+  return join(values, ",");
+}
+
 }  // namespace
 
 Status edit_body(WireRequest& request, std::initializer_list<JsonField> members) {
@@ -52,6 +64,11 @@ Status edit_body(WireRequest& request, std::initializer_list<JsonField> members)
   return {};
 }
 
+std::string take_api_version(WireRequest& request, std::string_view first_version) {
+  const std::string version = take_header(request, "anthropic-version");
+  return version.empty() || version == "2023-06-01" ? std::string(first_version) : version;
+}
+
 KnownBetas::KnownBetas(std::span<const std::string_view> usual, const ConfigSection& table)
     : names_(table.texts("betas")) {
   names_.insert(names_.end(), usual.begin(), usual.end());
@@ -60,24 +77,19 @@ KnownBetas::KnownBetas(std::span<const std::string_view> usual, const ConfigSect
 
 std::vector<std::string> KnownBetas::take_from(WireRequest& request) const {
   std::vector<std::string> taken;
-  const auto take = [&](std::string_view beta) {
+  const std::string header = take_header(request, "anthropic-beta");
+  for (const std::string_view entry : split(header, ',')) {
+    const std::string_view beta = trim(entry);
     const std::string_view name = beta == kAdvancedToolUse ? kCloudToolSearch : beta;
-    if (std::ranges::count(names_, name) == 0) {
-      request.dropped.push_back("anthropic-beta." + std::string(beta));
-    } else if (std::ranges::count(taken, name) == 0) {
+    if (beta.empty() || std::ranges::count(taken, name) > 0) {
+      continue;
+    }
+    if (std::ranges::count(names_, name) > 0) {
       taken.emplace_back(name);
+    } else {
+      request.dropped.push_back("anthropic-beta." + std::string(beta));
     }
-  };
-  std::erase_if(request.headers, [&](std::string_view line) {
-    const std::string_view name = line.substr(0, line.find(':'));
-    if (!equals_ignoring_case(name, "anthropic-beta")) {
-      return equals_ignoring_case(name, "anthropic-version");
-    }
-    for (const std::string_view beta : split(line.substr(name.size() + 1), ',')) {
-      take(trim(beta));
-    }
-    return true;
-  });
+  }
   return taken;
 }
 

@@ -15,6 +15,10 @@ namespace sandgate::providers {
 // Sets members at the top of the body, and removes those whose value is null.
 Status edit_body(WireRequest& request, std::initializer_list<JsonField> members);
 
+// Removes the header with the version of Anthropic's API, and returns it for the body. Each cloud
+// has a name of its own for the first version.
+std::string take_api_version(WireRequest& request, std::string_view first_version);
+
 // Bedrock and Vertex refuse a whole request for one of Anthropic's betas that they do not know.
 class KnownBetas {
  public:
@@ -22,8 +26,8 @@ class KnownBetas {
   // to them.
   KnownBetas(std::span<const std::string_view> usual, const ConfigSection& table);
 
-  // Removes Anthropic's version and beta headers, and returns the betas that the cloud takes. The
-  // others are named as dropped.
+  // Removes the beta header, and returns the betas that the cloud takes. The others are named as
+  // dropped.
   std::vector<std::string> take_from(WireRequest& request) const;
 
  private:

@@ -23,7 +23,7 @@ Failure senseless_grant() { return fail(Code::kUpstream, "its reply holds no usa
 
 // They go into headers.
 bool is_usable(const Grant& grant) {
-  const std::string all = grant.token + grant.access_key + grant.secret_key;
+  const std::string all = grant.token + grant.access_key;
   return !all.empty() && std::ranges::all_of(all, [](char c) { return c > ' ' && c <= '~'; });
 }
 

@@ -73,8 +73,9 @@ class Vertex final : public Cloud {
     if (const std::vector<std::string> betas = betas_.take_from(request); !betas.empty()) {
       request.headers.push_back("anthropic-beta: " + join(betas, ","));
     }
-    TRY_OK(edit_body(request, {{"model", is_count ? Json(id) : Json()},
-                               {"anthropic_version", "vertex-2023-10-16"}}));
+    TRY_OK(edit_body(request,
+                     {{"model", is_count ? Json(id) : Json()},
+                      {"anthropic_version", take_api_version(request, "vertex-2023-10-16")}}));
     return request;
   }
 

@@ -127,8 +127,8 @@ def make_real(case, example):
     """Takes a generated request past the first look-ups. False if it has none."""
     case.path_parameters = example.path_parameters
     if isinstance(case.body, dict) and "model" in case.body:
-        is_embedding = case.path == "/v1/embeddings"
-        models = [example.body["model"]] if is_embedding else list(MODELS.values())[:-1]
+        is_chat = not re.match("/v1/(embeddings|images|audio|moderations)", case.path)
+        models = list(MODELS.values())[:-1] if is_chat else [example.body.get("model")]
         case.body["model"] = models[len(str(case.body)) % len(models)]
         return True
     return bool(example.path_parameters)
