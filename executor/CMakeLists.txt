@@ -7,6 +7,9 @@ target_link_libraries(
   sandgate_executor
   PUBLIC sandgate_common
   PRIVATE PkgConfig::archive)
+set(libraries "${CMAKE_CURRENT_SOURCE_DIR}/libraries")
+sandgate_embed(sandgate_executor runtime_recipe "${libraries}" "${libraries}/install.py"
+               "${libraries}/requirements.lock")
 
 add_executable(sandgate-executor ${process_sources})
 target_link_libraries(sandgate-executor PRIVATE sandgate_executor PkgConfig::seccomp)

@@ -208,8 +208,8 @@ bool is_bindable(const std::string& path) {
     return false;
   }
   const std::string_view top = split(path, '/')[1];
-  const std::vector<std::string_view> taken = {".",   "tmp",       "dev",      "proc",    "sys",
-                                               "etc", "workspace", "packages", "sandgate"};
+  const std::vector<std::string_view> taken = {
+      ".", "tmp", "dev", "proc", "sys", "etc", "workspace", "packages", "sandgate", "runtime"};
   return std::find(taken.begin(), taken.end(), top) == taken.end();
 }
 
@@ -222,6 +222,9 @@ Settings read_settings(const Config& config) {
   settings.use_cgroups = section.flag("cgroups", settings.use_cgroups);
   settings.uid = section.integer("uid", settings.uid, 1, 2'000'000'000);
   settings.python = read_program(section, "python", settings.python);
+  if (section.has("runtime_folder")) {
+    settings.runtime_folder = read_program(section, "runtime_folder", "");
+  }
   settings.node = read_program(section, "node", settings.node);
   settings.runtime_paths = section.texts("runtime_paths");
   for (const std::string& path : settings.runtime_paths) {

@@ -55,6 +55,7 @@ struct Settings {
   bool use_cgroups = true;
   std::int64_t uid = 61'234;  // Also the gid. Used only by a server that was started as root.
   std::string python = "/usr/bin/python3";
+  std::string runtime_folder;  // Empty for the places in libraries/runtime.cpp.
   std::string node = "/usr/bin/node";
   std::vector<std::string> runtime_paths;
   std::int64_t pool_size = 2;

@@ -18,6 +18,7 @@
 #include <mutex>
 
 #include "common/text.h"
+#include "executor/libraries/runtime.h"
 #include "executor/local/unswappable.h"
 
 namespace sandgate::executor {
@@ -76,7 +77,7 @@ Json describe_setup(const Settings& settings, const Layers& layers, const Cgroup
        {"gid", layers.host_gid},
        {"cgroups", Json::strings(cgroups.distinct())},
        {"cache_folder", settings.cache_folder.empty() ? "/" : settings.cache_folder},
-       {"python", settings.python},
+       {"runtime", find_runtime(settings).value_or("")},
        {"node", settings.node},
        {"runtime_paths", Json::strings(settings.runtime_paths)},
        {"hidden_paths", Json::strings(settings.hidden_paths)},
@@ -244,6 +245,7 @@ Connection::~Connection() { shut_down(); }
 Result<std::shared_ptr<Connection>> Connection::start(const Settings& settings) {
   std::shared_ptr<Connection> connection(new Connection(std::make_unique<State>()));
   State& state = *connection->state_;
+  TRY_OK(find_runtime(settings));
   state.choose_layers(settings);
   state.limits = settings.limits;
   TRY_OK(state.open_cache_folder(settings.cache_folder));

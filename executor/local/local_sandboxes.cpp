@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "common/text.h"
+#include "executor/libraries/description.h"
+#include "executor/libraries/runtime.h"
 #include "executor/local/job.h"
 #include "executor/local/local_session.h"
 #include "executor/local/pool.h"
@@ -16,38 +18,6 @@ namespace {
 
 constexpr Millis kProbeTimeout = 60 * kSecond;
 constexpr Millis kProbeRetryInterval = 5 * kSecond;
-
-std::string describe(const Json& found, const Settings& settings) {
-  std::vector<std::string> libraries;
-  for (const auto& [name, version] : found["libraries"].members()) {
-    if (!version.as_string().empty() && name != "pip") {
-      libraries.push_back(name + " " + version.as_string());
-    }
-  }
-  std::vector<std::string> tools;
-  for (const auto& [name, is_there] : found["tools"].members()) {
-    if (is_there.as_bool()) {
-      tools.push_back(name);
-    }
-  }
-  std::string text =
-      fmt::format("python: Python {} with {}.\n", found["python"].as_string(),
-                  libraries.empty() ? "its standard library" : join(libraries, ", "));
-  if (const std::string& node = found["node"].as_string(); !node.empty()) {
-    text += fmt::format("node: Node.js {}, with require, import and top-level await.\n", node);
-  }
-  text += fmt::format("bash: with {}.\n", tools.empty() ? "core utilities" : join(tools, ", "));
-  text +=
-      "In Python and Node the last expression is printed. matplotlib figures that are shown or "
-      "left open are saved as figure_N.png.\n";
-  if (settings.packages.enabled) {
-    text +=
-        "Name other PyPI or npm packages in `packages` (in bash, as pip:NAME or npm:NAME); they "
-        "stay with the workspace. pip install does not work.\n";
-  }
-  return text + fmt::format("Limits: {} s by default, {} MB of memory.",
-                            settings.limits.wall / kSecond, settings.limits.memory_bytes / kMiB);
-}
 
 class LocalSandboxes final : public Sandboxes {
  public:
@@ -69,7 +39,7 @@ class LocalSandboxes final : public Sandboxes {
       const auto connection = pool_.connection();
       const Result<Json> found =
           connection ? probe_sandbox(*connection, settings_) : Failure(connection.error());
-      description_ = found ? describe(*found, settings_) : "";
+      description_ = found ? describe_runtime(*found, settings_) : "";
       next_probe_ = steady_ms() + kProbeRetryInterval;
     }
     return description_.empty() ? "python, node and bash." : description_;
@@ -122,7 +92,7 @@ std::unique_ptr<Sandboxes> start_sandboxes(Settings settings, HostsOfAccount hos
 Result<Json> probe_sandbox(std::shared_ptr<Connection> connection, const Settings& settings) {
   TRY(const auto volume, MountedVolume::create(std::move(connection), 1, 1));
   Job job{.request = Json::object(
-              {{"command", Json::array({settings.python, "/sandgate/tools/probe.py"})}}),
+              {{"command", Json::array({kRuntimePython, "/sandgate/tools/probe.py"})}}),
           .limits = settings.limits};
   job.limits.wall = job.limits.cpu = kProbeTimeout;
   TRY(const ToolResult probe, run_tool(*volume, job, {}));

@@ -13,6 +13,7 @@
 
 #include "common/text.h"
 #include "executor/local/supervisor.h"
+#include "executor/packages/cell_installs.h"
 
 namespace sandgate::executor {
 namespace {
@@ -235,27 +236,18 @@ class LocalSession final : public Session {
   }
 
   std::string install(const std::string& request, PackageLock& lock, const RunObserver& observer) {
-    const auto reply = [](bool is_ok, const std::string& message) {
-      return Json::object({{"ok", is_ok}, {"message", message}}).dump() + "\n";
-    };
-    const Json asked = Json::parse(request).value_or(Json());
-    std::vector<std::string> specs;
-    for (const Json& spec : asked["packages"].items()) {
-      specs.push_back(spec.as_string());
-    }
     PackageLock wanted = lock;
-    const Status added = wanted.add(specs, Language::kPython);
-    Result<Installed> installed =
-        added ? parts_.installer.provide(wanted, spec_.account_id, observer.should_stop)
-              : Failure(added.error());
+    CellInstall served =
+        serve_install(parts_.installer, request, wanted, spec_.account_id, observer.should_stop);
+    const std::vector<CachedFolder>& folders = served.installed.folders;
     const Status mounted =
-        installed ? sandbox_->mount_only(installed->folders) : Failure(installed.error());
+        served.has_all_packages ? sandbox_->mount_only(folders) : sandbox_->mount_packages(folders);
     if (!mounted) {
-      return reply(false, mounted.error().message);
+      return refused_install(mounted.error().message);
     }
     lock = std::move(wanted);
-    leases_ = std::move(installed->leases);
-    return reply(true, join(installed->notes, "\n"));
+    leases_.insert(leases_.end(), served.installed.leases.begin(), served.installed.leases.end());
+    return served.reply;
   }
 
   Result<CellTerms> terms_of(const Cell& cell) const {

@@ -13,6 +13,7 @@
 
 #include "executor/egress/proxy.h"
 #include "executor/local/watchdog.h"
+#include "executor/packages/cell_installs.h"
 
 namespace sandgate::executor {
 namespace {
@@ -33,7 +34,7 @@ Result<std::string> read_install_line(const Fd& client) {
   std::string line;
   std::array<char, kLastErrorsBytes> piece{};
   const Millis deadline = steady_ms() + kPatience;
-  while (!line.ends_with('\n') && line.size() < kChunkBytes &&
+  while (!line.ends_with('\n') && line.size() < kMaxInstallRequestBytes &&
          wait_readable(client.get(), std::max<Millis>(deadline - steady_ms(), 0))) {
     const ssize_t size = read(client.get(), piece.data(), piece.size());
     if (size <= 0) {

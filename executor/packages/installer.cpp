@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "common/crypto.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "executor/libraries/runtime.h"
 
 namespace sandgate::executor {
 namespace {
@@ -30,18 +33,19 @@ std::string explain_lost_set(const PackageSet& set) {
                               identity_of(set.ecosystem, spec)));
   }
   return fmt::format(
-      "the workspace's packages ({}) could not be installed again, so the code did not run. Try "
+      "the workspace's packages ({}) could not be installed again{}. Try "
       "again, or drop them by giving {} as `packages`. Name a package after that in the same list "
       "to get its newest version.",
-      join(set.pins, ", "), removals.dump());
+      join(set.pins.empty() ? set.asked : set.pins, ", "), kCodeDidNotRun, removals.dump());
 }
 
 Failure installation_failed(const PackageSet& set, const std::string& details) {
   const std::string outcome =
       set.is_pinned
           ? explain_lost_set(set)
-          : fmt::format("{} could not be installed, so the code did not run.{}",
-                        join(set.asked, ", "),
+          : fmt::format("{} could not be installed{}.{}",
+                        set.asked.empty() ? "the project's packages" : join(set.asked, ", "),
+                        kCodeDidNotRun,
                         set.ecosystem == Ecosystem::kPython ? " Only wheels are accepted." : "");
   return fail(Code::kInvalid, fmt::format("{}sandgate: {}\n", details, outcome),
               std::string(kInstallationFailed));
@@ -85,6 +89,7 @@ Status take_pins(PackageSet& set, const Json& answer) {
   }
   set.pins = std::move(pins);
   set.npm_lock = answer["npm_lock"].as_string();
+  set.warning = answer["warning"].as_string();
   return {};
 }
 
@@ -101,7 +106,7 @@ Result<Installed> Installer::provide(PackageLock& lock, const std::string& accou
   const bool may_install = settings_.packages.enabled;
   Installed installed;
   for (PackageSet& set : lock.sets) {
-    if (set.asked.empty() || (set.is_pinned && set.pins.empty())) {
+    if (set.asked.empty() || (!may_install && set.is_pinned && set.pins.empty())) {
       continue;
     }
     if (!may_install && !set.is_pinned) {
@@ -117,6 +122,9 @@ Result<Installed> Installer::provide(PackageLock& lock, const std::string& accou
     }
     if (const auto changes = changed_versions(earlier_pins, set); !changes.empty()) {
       installed.notes.push_back("the workspace's packages went from " + join(changes, ", "));
+    }
+    if (!set.warning.empty()) {
+      installed.notes.push_back(std::exchange(set.warning, ""));
     }
     installed.leases.push_back(std::move(lease));
     installed.folders.push_back(
@@ -142,24 +150,63 @@ Result<PackageCache::Lease> Installer::install(PackageSet& set, const std::strin
   if (PackageCache::Lease lease = find(set)) {
     return lease;
   }
+  const bool is_python = set.ecosystem == Ecosystem::kPython;
+  Errand errand{.set = set, .action = set.is_pinned ? "restore" : "install"};
+  if (set.is_pinned) {
+    errand.input = is_python ? join(set.asked, " ") : set.npm_lock;
+  }
+  TRY(const Finished finished,
+      run_installer(errand, set.is_pinned ? set.pins : set.asked, account_id, should_stop));
+  // Pins that were made for an earlier runtime can need more beside them, such as its NumPy.
+  if (!set.is_pinned || is_python) {
+    TRY_OK(take_pins(set, finished.answer));
+  } else if (set.npm_lock.empty()) {
+    set.npm_lock = finished.answer["npm_lock"].as_string();
+  }
+  if (!set.is_pinned) {
+    cache_.remember(request_key(set), finished.answer.dump());
+  }
+  return cache_.store(folder_name(set), finished.volume->descriptor(), "tree");
+}
+
+Result<Json> Installer::run_errand(const Errand& errand, Installed& delivered,
+                                   const std::string& account_id,
+                                   const std::function<bool()>& should_stop) {
+  if (!settings_.packages.enabled) {
+    return fail(Code::kForbidden, "installing is turned off (sandbox.packages.enabled)");
+  }
+  TRY(const auto slot, queue_.enter(account_id, should_stop));
+  TRY(Finished finished, run_installer(errand, errand.set.asked, account_id, should_stop));
+  if (errand.delivers_files) {
+    // All that went in is part of the name, so these files reach only those who ask the same.
+    const std::string name = short_hash(
+        join({request_key(errand.set), errand.action, errand.input, finished.answer.dump()}, "\n"));
+    PackageCache::Lease lease = cache_.use(name);
+    if (!lease) {
+      TRY(lease, cache_.store(name, finished.volume->descriptor(), "tree"));
+    }
+    delivered.leases.push_back(std::move(lease));
+    delivered.folders.push_back({name, "/packages/delivery"});
+  }
+  return std::move(finished.answer);
+}
+
+Result<Installer::Finished> Installer::run_installer(const Errand& errand,
+                                                     const std::vector<std::string>& specs,
+                                                     const std::string& account_id,
+                                                     const std::function<bool()>& should_stop) {
   TRY(std::shared_ptr<Connection> connection, pool_.connection());
-  TRY(const auto volume,
+  TRY(auto volume,
       MountedVolume::create(std::move(connection), settings_.packages.max_bytes, kMaxInodes));
-  Job job = make_job(set, "install");
+  Job job = make_job(errand.set, errand.action);
   job.account_id = account_id;
-  job.request.set("code", set.is_pinned ? set.npm_lock : "");
-  for (const std::string& spec : set.is_pinned ? set.pins : set.asked) {
+  job.request.set("code", errand.input);
+  for (const std::string& spec : specs) {
     job.request.slot("command").push(spec);
   }
-  TRY(job.egress, registry_policy(set, *volume, should_stop));
-  TRY(const Json answer, answer_of(set, run_tool(*volume, job, should_stop)));
-  if (!set.is_pinned) {
-    TRY_OK(take_pins(set, answer));
-    cache_.remember(request_key(set), answer.dump());
-  } else if (set.npm_lock.empty()) {
-    set.npm_lock = answer["npm_lock"].as_string();
-  }
-  return cache_.store(folder_name(set), volume->descriptor(), "tree");
+  TRY(job.egress, registry_policy(errand.set, *volume, should_stop));
+  TRY(Json answer, answer_of(errand.set, run_tool(*volume, job, should_stop)));
+  return Finished{.volume = std::move(volume), .answer = std::move(answer)};
 }
 
 Result<EgressPolicy> Installer::registry_policy(const PackageSet& set, const MountedVolume& volume,
@@ -184,16 +231,16 @@ Result<EgressPolicy> Installer::registry_policy(const PackageSet& set, const Mou
   return policy;
 }
 
-Job Installer::make_job(const PackageSet& set, const char* action) const {
+Job Installer::make_job(const PackageSet& set, const std::string& action) const {
   // A registry on the host's loopback, too, is reached through the proxy.
   Json variables = Json::object({{"REGISTRY", registry_of(set)},
-                                 {"PYTHONPATH", ""},
+                                 {"SANDGATE_PLAIN_TOOLS", "1"},
                                  {"PYTHONDONTWRITEBYTECODE", ""},
                                  {"no_proxy", ""},
                                  {"NO_PROXY", ""}});
   Job job{.request =
               Json::object({{"environment", std::move(variables)},
-                            {"command", Json::array({settings_.python, "/sandgate/tools/install.py",
+                            {"command", Json::array({kRuntimePython, "/sandgate/tools/install.py",
                                                      set.ecosystem_name(), action})}})};
   job.limits.wall = job.limits.cpu = settings_.packages.timeout;
   job.limits.memory_bytes += settings_.packages.max_bytes;  // Its files count as memory.
@@ -205,16 +252,15 @@ const std::string& Installer::registry_of(const PackageSet& set) const {
                                              : settings_.packages.npm_url;
 }
 
-// The real path names the version, as in python3.11, so an upgraded system finds no stale set.
+// A set is resolved against one runtime, so an upgraded system finds no stale one.
 std::string Installer::request_key(const PackageSet& set) const {
-  const std::string& runtime =
-      set.ecosystem == Ecosystem::kPython ? settings_.python : settings_.node;
+  const std::string runtime =
+      set.ecosystem == Ecosystem::kPython ? runtime_name(settings_) : real_path(settings_.node);
   // Code can see its folder's name, and could test guesses of a password that had gone into it.
   // What was installed with a credential is still kept apart from what anyone can get.
   std::string registry = without_credentials(registry_of(set));
   registry += registry == registry_of(set) ? "" : " with a credential";
-  return short_hash(
-      join({set.ecosystem_name(), real_path(runtime), registry, join(set.asked, " ")}, "\n"));
+  return short_hash(join({set.ecosystem_name(), runtime, registry, join(set.asked, " ")}, "\n"));
 }
 
 // What was asked is part of the name, so a package that lies about itself reaches only those who

@@ -19,6 +19,7 @@ struct PackageSet {
   // npm's lock file without its URLs, which fixes the indirect dependencies too. Only npm reads it.
   std::string npm_lock;
   bool is_pinned = true;  // False from a change of `asked` until it is installed.
+  std::string warning;    // From that installation. It is not stored.
 
   [[nodiscard]] const char* ecosystem_name() const;
 };

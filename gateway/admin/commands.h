@@ -11,6 +11,7 @@ Commands doctor_commands();
 Commands host_commands();
 Commands master_key_commands();
 Commands routing_commands();
+Commands runtime_commands();
 Commands storage_commands();
 
 }  // namespace sandgate::cli

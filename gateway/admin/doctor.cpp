@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "executor/kernel_files.h"
+#include "executor/libraries/runtime.h"
 #include "executor/local/local_sandboxes.h"
 #include "gateway/admin/commands.h"
 #include "gateway/admin/providers/key_findings.h"
@@ -14,14 +15,6 @@ namespace sandgate::cli {
 namespace {
 
 constexpr const char* kBugAdvice = "This should be impossible. Do not run code here; report it.";
-
-// Debian's name for what the probe looks for, where it is not the obvious one.
-std::string debian_package(const std::string& name, bool is_library) {
-  if (name == "Pillow" || name == "python-docx") {
-    return name == "Pillow" ? "python3-pil" : "python3-docx";
-  }
-  return is_library ? "python3-" + name : name == "node" ? "nodejs" : name;
-}
 
 std::string kernel_setting(const std::string& path) {
   return std::string(trim(executor::read_kernel_file(AT_FDCWD, path)));
@@ -155,23 +148,12 @@ void report_runtimes(Report& report, const Json& found) {
       !node.empty(), "node", node.empty() ? "not found" : node,
       "Fix: sudo apt-get install nodejs npm, or set sandbox.node and sandbox.runtime_paths.");
   std::vector<std::string> lacking;
-  for (const auto& [name, version] : found["libraries"].members()) {
-    if (version.as_string().empty()) {
-      lacking.push_back(debian_package(name, true));
-    }
+  for (const Json& package : found["lacking"].items()) {
+    lacking.push_back(package.as_string());
   }
-  for (const auto& [name, is_there] : found["tools"].members()) {
-    if (!is_there.as_bool()) {
-      lacking.push_back(debian_package(name, false));
-    }
-  }
-  if (!found["cjk_font"].as_bool()) {
-    lacking.emplace_back("fonts-noto-cjk");
-  }
-  report.advise(
-      lacking.empty(), "libraries",
-      lacking.empty() ? "every standard library, tool and font" : "some are not installed",
-      "Fix: sudo apt-get install " + join(lacking, " "));
+  report.advise(lacking.empty(), "programs",
+                lacking.empty() ? "every standard program and font" : "some are not installed",
+                "Fix: sudo apt-get install --no-install-recommends " + join(lacking, " "));
 }
 
 void report_providers(Report& report, const Invocation& invocation) {
@@ -191,6 +173,12 @@ Status run_doctor(const Invocation& invocation) {
   report_providers(report, invocation);
   report.advise(settings.enabled, "executions", settings.enabled ? "turned on" : "turned off",
                 "Fix: set sandbox.enabled = true.");
+  const Result<std::string> runtime = executor::find_runtime(settings);
+  if (!runtime && runtime.error().reason == executor::kRuntimeMissing) {
+    report.require(false, "runtime", "not installed, or installed by another version of Sandgate",
+                   "Fix: sandgate runtime install");
+    return report.outcome();
+  }
   const auto connection = executor::Connection::start(settings);
   const Result<Json> found =
       connection ? executor::probe_sandbox(*connection, settings) : Failure(connection.error());
@@ -201,6 +189,7 @@ Status run_doctor(const Invocation& invocation) {
   report_confinement(report, *found, (*connection)->layers());
   report_machine(report, (*connection)->layers());
   report_swap(report, (*connection)->layers());
+  report.advise(true, "runtime", runtime.value_or(""), "");
   report_runtimes(report, *found);
   return report.outcome();
 }

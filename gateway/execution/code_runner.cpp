@@ -21,7 +21,6 @@ namespace {
 constexpr Millis kShortestUsefulRun = kSecond;
 // For interrupted code to stop in. It is held for and paid for, or ignoring SIGINT would be free.
 constexpr Millis kUsualGrace = 2 * kSecond;
-constexpr bool kRunnersCanStay = false;
 constexpr std::size_t kMaxSecretsSeen = 1000;
 
 Result<executor::Language> parse_language(std::string_view name) {
@@ -89,7 +88,7 @@ class BilledCodeRunner final : public CodeRunner {
     TRY(auto workspace, parts_.access.open(caller, request.workspace));
     TRY_OK(available());
     TRY_OK(parts_.sandboxes.check_queue(caller.account_id));
-    if (request.session.empty() || !kRunnersCanStay) {
+    if (request.session.empty()) {
       SessionState only{.session = parts_.sandboxes.open(
                             {.workspace = std::move(workspace), .account_id = caller.account_id},
                             parts_.workspaces)};

@@ -74,9 +74,9 @@ int run(int argc, char** argv) {
   program.set_version_flag("--version", fmt::format("sandgate {}", base::version()));
   program.footer("Start with:\n  sandgate serve\nEvery command has --help.");
   std::list<Registered> commands;
-  for (const auto list :
-       {serve_commands, host_commands, doctor_commands, account_commands, web_commands,
-        catalogue_commands, routing_commands, master_key_commands, storage_commands}) {
+  for (const auto list : {serve_commands, host_commands, doctor_commands, runtime_commands,
+                          account_commands, web_commands, catalogue_commands, routing_commands,
+                          master_key_commands, storage_commands}) {
     for (Command& command : list()) {
       commands.push_back(add_command(program, std::move(command)));
     }

@@ -35,7 +35,10 @@ check_source() {
   (cd "$work/checkout" && cmake --preset release && cmake --build build --parallel "$(nproc)")
   cmake --install "$work/checkout/build" --prefix "$work/prefix"
   rm -rf "$work/checkout"
-  mkdir "$work/home"
+  mkdir -p "$work/home/.config/sandgate"
+  local settings=$work/home/.config/sandgate/sandgate.toml
+  printf '[sandbox]\nruntime_folder = "%s"\n' "$work/runtimes" >"$settings"
+  "$work/prefix/bin/sandgate" runtime install --config "$settings"
   do_main_job env -i HOME="$work/home" SANDGATE_ADMIN_KEY=$admin_key "$work/prefix/bin/sandgate"
 }
 
@@ -45,11 +48,12 @@ shield_host() {
     die "this step needs its own mount namespace"
   mount -t tmpfs tmpfs "$work"
   cp "$1" "$work/sandgate.deb"
-  for folder in usr etc var; do
+  for folder in usr etc var opt; do
     mkdir -m 755 "$work/$folder" "$work/$folder-scratch"
     mount -t overlay overlay "/$folder" \
       -o "lowerdir=/$folder,upperdir=$work/$folder,workdir=$work/$folder-scratch"
   done
+  rm -rf /opt/sandgate-runtime # Only from the overlay, so that the package has to install its own.
   for folder in "$root" /run /sys/module/apparmor; do
     [[ ! -d $folder ]] || mount -t tmpfs tmpfs "$folder"
   done
@@ -72,7 +76,8 @@ check_deb() {
   dpkg --install "$work/sandgate.deb"
   grep -q "^# edited" /etc/sandgate/sandgate.toml || die "an upgrade replaced the settings"
   dpkg --purge sandgate
-  [[ ! -e /usr/bin/sandgate && ! -L /etc/apparmor.d/sandgate ]] || die "a purge left files"
+  [[ ! -e /usr/bin/sandgate && ! -L /etc/apparmor.d/sandgate && ! -e /opt/sandgate-runtime ]] ||
+    die "a purge left files"
   [[ -s /var/lib/sandgate/data/sandgate.db && -s /etc/sandgate/keys/master.key ]] ||
     die "a purge destroyed data"
 }

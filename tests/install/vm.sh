@@ -8,18 +8,21 @@ set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 package=$(realpath "${1:?name the .deb}")
 depends=$(dpkg-deb --field "$package" Depends)
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/sandgate/vm-$(sha256sum <<<"$depends" | cut -c1-12)
+needs=$(cat "$here"/../../executor/libraries/{install.py,requirements.lock} - <<<"$depends")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/sandgate/vm-$(sha256sum <<<"$needs" | cut -c1-12)
 work=$(mktemp -d /var/tmp/sandgate-vm-XXXXXX)
 trap 'rm -rf --one-file-system "$work"' EXIT
 
-# The package's dependencies go in beforehand, since the guest cannot fetch them.
+# The package's dependencies and runtime go in beforehand, since the guest cannot fetch them.
 make_system() {
   local root=$work/root
   unshare --mount debootstrap --variant=minbase --include=systemd-sysv,udev,sudo bookworm "$root"
   install -m 755 <(printf '#!/bin/sh\nexit 101\n') "$root/usr/sbin/policy-rc.d"
   DEBIAN_FRONTEND=noninteractive unshare --mount --pid --fork --root "$root" --mount-proc \
     apt-get satisfy --yes --no-install-recommends linux-image-amd64 "$depends"
-  rm "$root/usr/sbin/policy-rc.d" "$root"/var/cache/apt/archives/*.deb
+  dpkg-deb --extract "$package" "$root/unpacked"
+  unshare --mount --pid --fork --root "$root" --mount-proc /unpacked/usr/bin/sandgate runtime install
+  rm -r "$root/unpacked" "$root/usr/sbin/policy-rc.d" "$root"/var/cache/apt/archives/*.deb
   mkdir -p "$cache"
   cp --dereference "$root/vmlinuz" "$root/initrd.img" "$cache"
   mkfs.ext4 -q -d "$root" "$work/disk" 8G

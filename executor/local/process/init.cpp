@@ -127,7 +127,7 @@ Status await_command(const Policy& policy) {
     std::erase_if(variables, [&](const std::string& old) { return old.starts_with(prefix); });
     variables.push_back(prefix + value.as_string());
   }
-  TRY_OK(checked(chdir("/workspace"), "chdir"));
+  TRY_OK(checked(chdir("/mnt/data"), "chdir"));
   TRY_OK(apply_resource_limits(policy));
   return execute(command, variables);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/config.h"
+#include "executor/libraries/runtime.h"
 #include "executor/local/process/process.h"
 
 namespace sandgate::executor {
@@ -30,27 +31,29 @@ std::vector<std::string> make_environment(const Policy& policy) {
   const std::string proxy = fmt::format("http://127.0.0.1:{}", kProxyPort);
   const std::string local = "localhost,127.0.0.1,::1";
   return {
-      fmt::format("PATH=/sandgate/bin:/packages/python/bin:/node_modules/.bin:{}:{}:/usr/local/bin:"
-                  "/usr/bin:/bin",
-                  folder_of(policy.python), folder_of(policy.node)),
+      fmt::format(
+          "PATH=/sandgate/bin:/tmp/.local/bin:/packages/python/bin:/node_modules/.bin:{}:{}:"
+          "/usr/local/bin:/usr/bin:/bin",
+          folder_of(policy.python), folder_of(policy.node)),
       "HOME=/tmp",
       "USER=sandbox",
       "LANG=C.UTF-8",
       "TZ=UTC",
       "PYTHONPATH=/sandgate/python",
-      "PYTHONUSERBASE=/packages/python",
       "PYTHONUNBUFFERED=1",
       "PYTHONDONTWRITEBYTECODE=1",
       "PYTEST_ADDOPTS=-p no:cacheprovider",
       "MPLBACKEND=Agg",
-      "MATPLOTLIBRC=/etc/sandgate-matplotlibrc",
       // One thread per core of a large host would pass the process limit at import.
       "OPENBLAS_NUM_THREADS=1",
       "OMP_NUM_THREADS=1",
       "MKL_NUM_THREADS=1",
       "NUMEXPR_NUM_THREADS=1",
+      "OPENCV_FOR_THREADS_NUM=1",
+      "LOKY_MAX_CPU_COUNT=1",
       "NODE_OPTIONS=--use-openssl-ca --require /sandgate/node/proxy.cjs",
       "SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt",
+      "PIP_DISABLE_PIP_VERSION_CHECK=1",
       "npm_config_update_notifier=false",
       "http_proxy=" + proxy,
       "https_proxy=" + proxy,
@@ -87,7 +90,8 @@ std::vector<ResourceLimit> make_resource_limits(const Json& setup, bool has_cgro
 
 Result<Policy> make_policy(const Json& setup) {
   const bool has_cgroups = setup["cgroups"].size() > 0;
-  Policy policy{.python = setup["python"].as_string(),
+  Policy policy{.runtime = setup["runtime"].as_string(),
+                .python = kRuntimePython,
                 .node = setup["node"].as_string(),
                 .runtime_paths = texts_of(setup["runtime_paths"]),
                 .hidden_paths = texts_of(setup["hidden_paths"]),

@@ -31,6 +31,7 @@ struct ResourceLimit {
 
 // What every sandbox of this executor has in common.
 struct Policy {
+  std::string runtime;  // Its folder on the host.
   std::string python;
   std::string node;
   std::vector<std::string> runtime_paths;

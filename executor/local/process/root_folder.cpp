@@ -13,6 +13,7 @@
 
 #include "common/config.h"
 #include "common/embedded.h"
+#include "executor/libraries/runtime.h"
 #include "executor/local/process/process.h"
 
 namespace sandgate {
@@ -28,17 +29,26 @@ constexpr std::int64_t kRootBytes = 32 * kMiB;
 constexpr std::int64_t kRootInodes = 1024;
 constexpr std::size_t kMaxCopiedBytes = 8 * kMiB;
 
-constexpr std::array kSharedFolders = {"/usr",       "/bin",           "/sbin",
-                                       "/lib",       "/lib64",         "/etc/alternatives",
-                                       "/etc/fonts", "/etc/ssl/certs", "/var/cache/fontconfig"};
+constexpr std::array kSharedFolders = {"/usr",
+                                       "/bin",
+                                       "/sbin",
+                                       "/lib",
+                                       "/lib64",
+                                       "/etc/alternatives",
+                                       "/etc/fonts",
+                                       "/etc/ssl/certs",
+                                       "/etc/libreoffice",
+                                       "/var/cache/fontconfig"};
 constexpr std::array kCopiedFiles = {
-    "/etc/ld.so.cache", "/etc/matplotlibrc",          "/etc/mime.types",
-    "/etc/os-release",  "/etc/debian_version",        "/etc/protocols",
-    "/etc/services",    "/etc/python3/debian_config", "/etc/ssl/openssl.cnf"};
+    "/etc/ld.so.cache",           "/etc/mime.types",     "/etc/os-release",
+    "/etc/debian_version",        "/etc/protocols",      "/etc/services",
+    "/etc/python3/debian_config", "/etc/ssl/openssl.cnf"};
 constexpr std::array kDevices = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random",
                                  "/dev/urandom"};
-constexpr std::array kMountPoints = {
-    "/proc", "/tmp", "/dev/shm", "/workspace", "/mnt/data", "/packages/python", "/packages/node"};
+constexpr std::array kMountPoints = {"/proc",          "/tmp",
+                                     "/dev/shm",       "/workspace",
+                                     "/mnt/data",      "/packages/python",
+                                     "/packages/node", "/packages/delivery"};
 constexpr std::array<std::pair<const char*, const char*>, 6> kLinks = {{
     {"/dev/fd", "/proc/self/fd"},
     {"/dev/stdin", "/proc/self/fd/0"},
@@ -48,7 +58,6 @@ constexpr std::array<std::pair<const char*, const char*>, 6> kLinks = {{
     // Node looks for modules in every folder above the importing file.
     {"/node_modules", "/packages/node/node_modules"},
 }};
-constexpr const char* kCjkFont = "/usr/share/fonts/opentype/noto/NotoSansCJK-Regular.ttc";
 
 std::string staged(std::string_view path) { return kStage + std::string(path); }
 
@@ -125,9 +134,7 @@ Status add_files(const Policy& policy) {
   for (std::size_t index = 0; index < policy.syscall_filters.size(); ++index) {
     TRY_OK(add_file(fmt::format("/sandgate/filters/{}.bpf", index), policy.syscall_filters[index]));
   }
-  // Naming a font that is missing would put a warning into every chart's output.
-  return add_file("/etc/sandgate-matplotlibrc",
-                  exists(kCjkFont) ? "font.family: DejaVu Sans, Noto Sans CJK JP\n" : "");
+  return {};
 }
 
 // For data, keys and settings that an operator keeps under /usr or a runtime path.
@@ -188,7 +195,11 @@ Status attach(const Fd& tree, const std::string& path) {
 }
 
 Status enter_root_folder(const Policy& policy) {
+  // Taken first, since it may lie in the folder that the stage is about to cover.
+  TRY(const Fd runtime, read_only_copy(AT_FDCWD, policy.runtime));
   TRY_OK(mount_tmpfs(kStage, kRootBytes, kRootInodes));
+  TRY_OK(make_parents(kRuntimeFolder + std::string("/")));
+  TRY_OK(attach(runtime, staged(kRuntimeFolder)));
   TRY_OK(add_system_folders());
   for (const std::string& path : policy.runtime_paths) {
     TRY_OK(share_folder(path));

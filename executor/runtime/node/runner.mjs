@@ -1,14 +1,21 @@
 // Waits for a job, runs its code as CommonJS or as an ES module, and prints the last expression.
-import { EventEmitter } from "node:events";
+// The cells of a session go to session.mjs.
 import fs from "node:fs";
 import { createRequire } from "node:module";
-import { inspect } from "node:util";
 import vm from "node:vm";
+import {
+  FILE_NAME,
+  FILE_URL,
+  JOB_SOCKET,
+  PATH,
+  START_FOLDER,
+  importFromWorkspace,
+  prepareCell,
+  print,
+  report,
+} from "./common.mjs";
 
-const JOB_SOCKET = 3;
-const FILE_NAME = "<cell>";
-const PATH = "/workspace/cell.js";
-const FILE_URL = `file://${PATH}`;
+const READ_BYTES = 65536;
 const COMMONJS_NAMES = ["require", "module", "exports", "__filename", "__dirname"];
 const LAST_VALUE = "sandgateLastValue";
 const MAX_SPLITS = 60;
@@ -16,15 +23,6 @@ const UNSETTLED_AWAIT = 13;
 // A declaration, an assignment, or what may only be the rest of the statement before it.
 const NOT_A_VALUE = /^(\{|(async\s+)?function\b|class\b|let\b|import\s|[\w$.[\]]+\s*[-+*/]?=[^=>])/;
 const MAY_CONTINUE = /^[([`+\-/]/;
-const PACKAGES_ADVICE =
-  "sandgate: to install a package, name it in the `packages` field of the request. " +
-  "It stays with the workspace.";
-
-const importFromWorkspace = async (specifier, _, attributes) =>
-  import(
-    await import.meta.resolve(specifier, FILE_URL),
-    attributes?.type ? { with: { ...attributes } } : undefined
-  );
 
 const commonJs = {
   compile: (source) =>
@@ -36,7 +34,7 @@ const commonJs = {
   async run(compiled) {
     const module = { id: ".", filename: PATH, exports: {} };
     const require = Object.assign(createRequire(PATH), { main: module });
-    return compiled.call(module.exports, require, module, module.exports, PATH, "/workspace");
+    return compiled.call(module.exports, require, module, module.exports, PATH, START_FOLDER);
   },
 };
 
@@ -46,7 +44,7 @@ const esModule = {
       identifier: FILE_NAME,
       importModuleDynamically: importFromWorkspace,
       initializeImportMeta: (meta) =>
-        Object.assign(meta, { url: FILE_URL, filename: PATH, dirname: "/workspace" }),
+        Object.assign(meta, { url: FILE_URL, filename: PATH, dirname: START_FOLDER }),
     }),
   keepValue: (expression) => `;export const ${LAST_VALUE} = (${expression}\n)`,
   async run(compiled) {
@@ -103,21 +101,8 @@ async function explainSyntaxError(source) {
   process.exit(1);
 }
 
-function print(value) {
-  const isHandle = value instanceof EventEmitter || typeof value?.hasRef === "function";
-  if (value !== undefined && !isHandle) {
-    console.log(value);
-  }
-}
-
 function fail(error) {
-  const isOurs = (line) => /^\s+at .*(\/sandgate\/node\/|node:internal\/)/.test(line);
-  const lines = inspect(error).replaceAll("/sandgate/node/runner.mjs\n", `${FILE_NAME}\n`).split("\n");
-  const kept = lines.flatMap((line) => (isOurs(line) ? (line.match(/\{$/) ?? []) : line));
-  console.error(kept.join("\n"));
-  if (/MODULE_NOT_FOUND$/.test(error?.code)) {
-    console.error(PACKAGES_ADVICE);
-  }
+  report(error);
   process.exit(1);
 }
 
@@ -142,22 +127,33 @@ function awaitJob() {
   process.stderr._handle.setBlocking(true);
 
   fs.writeSync(JOB_SOCKET, ".");
-  const job = JSON.parse(fs.readFileSync(JOB_SOCKET, "utf8"));
+  const pieces = [];
+  do {
+    const buffer = Buffer.allocUnsafe(READ_BYTES);
+    pieces.push(buffer.subarray(0, fs.readSync(JOB_SOCKET, buffer)));
+  } while (pieces.at(-1).length > 0 && pieces.at(-1).at(-1) !== "\n".charCodeAt(0));
+  return JSON.parse(Buffer.concat(pieces));
+}
+
+function runLast(job) {
   fs.closeSync(JOB_SOCKET);
-  return job;
+  process.once("exit", prepareCell(job.environment));
+  let hasSettled = false;
+  process.once("beforeExit", () => {
+    if (!hasSettled) {
+      console.error("sandgate: the code awaits a promise that nothing will settle.");
+      process.exitCode ??= UNSETTLED_AWAIT;
+    }
+  });
+  run(job.code).then(() => (hasSettled = true), fail);
 }
 
 const job = awaitJob();
-Object.assign(process.env, job.environment);
-process.chdir("/workspace");
+process.chdir(START_FOLDER);
 process.execArgv = [];
 process.argv[1] = PATH;
-
-let hasSettled = false;
-process.once("beforeExit", () => {
-  if (!hasSettled) {
-    console.error("sandgate: the code awaits a promise that nothing will settle.");
-    process.exitCode ??= UNSETTLED_AWAIT;
-  }
-});
-run(job.code).then(() => (hasSettled = true), fail);
+if (job.stay) {
+  (await import("./session.mjs")).serve(job);
+} else {
+  runLast(job);
+}

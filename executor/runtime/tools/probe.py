@@ -8,28 +8,43 @@ import subprocess
 from importlib import metadata
 from pathlib import Path
 
+# Those that a model would not take for granted.
 LIBRARIES = (
-    "numpy",
-    "pandas",
-    "scipy",
-    "matplotlib",
-    "Pillow",
-    "openpyxl",
-    "reportlab",
-    "python-docx",
-    "requests",
-    "pytest",
-    "pip",
+    "numpy pandas pyarrow duckdb scipy statsmodels scikit-learn sympy networkx matplotlib seaborn "
+    "plotly wordcloud pillow opencv-python-headless scikit-image qrcode openpyxl xlsxwriter xlrd "
+    "python-docx python-pptx reportlab fpdf2 pypdf pdfplumber pypdfium2 pdf2image img2pdf "
+    "beautifulsoup4 lxml jinja2 tabulate pyyaml requests pytest"
 )
-TOOLS = ("git", "jq", "sqlite3", "make", "gcc", "g++", "curl", "node", "npm")
+# Each with Debian's package.
+TOOLS = {
+    "git": "git",
+    "jq": "jq",
+    "sqlite3": "sqlite3",
+    "make": "make",
+    "gcc": "gcc",
+    "g++": "g++",
+    "curl": "curl",
+    "node": "nodejs",
+    "npm": "npm",
+    "soffice": "libreoffice-writer-nogui libreoffice-calc-nogui libreoffice-impress-nogui",
+    "pdftotext": "poppler-utils",
+    "ffmpeg": "ffmpeg",
+    "rg": "ripgrep",
+    "fdfind": "fd-find",
+    "bc": "bc",
+    "zip": "zip",
+    "unzip": "unzip",
+    "unrar": "unrar-free",
+    "7z": "p7zip-full",
+}
+FONTS = {
+    "NotoSansCJK*": "fonts-noto-cjk",
+    "NotoSansDevanagari*": "fonts-noto-core",
+    "NotoColorEmoji*": "fonts-noto-color-emoji",
+    "Symbola*": "fonts-symbola",
+}
+FONT_FOLDER = Path("/usr/share/fonts")
 NAMESPACES = ("user", "mnt", "pid", "net", "ipc", "uts")
-
-
-def version_of(library: str) -> str:
-    try:
-        return metadata.version(library)
-    except metadata.PackageNotFoundError:
-        return ""
 
 
 def output_of(*command: str) -> str:
@@ -55,12 +70,15 @@ def confinement() -> dict[str, object]:
 
 def main() -> None:
     real_tools = os.environ["PATH"].removeprefix("/sandgate/bin:")
+    tools = [name for name in TOOLS if shutil.which(name, path=real_tools)]
+    lacking = [package for name, package in TOOLS.items() if name not in tools]
+    lacking += [package for name, package in FONTS.items() if not any(FONT_FOLDER.rglob(name))]
     report = {
         "python": platform.python_version(),
         "node": output_of("node", "--version").removeprefix("v"),
-        "libraries": {name: version_of(name) for name in LIBRARIES},
-        "tools": {name: shutil.which(name, path=real_tools) is not None for name in TOOLS},
-        "cjk_font": any(Path("/usr/share/fonts").rglob("*CJK*")),
+        "libraries": {name: metadata.version(name) for name in LIBRARIES.split()},
+        "tools": tools,
+        "lacking": lacking,
         **confinement(),
     }
     print(json.dumps(report))

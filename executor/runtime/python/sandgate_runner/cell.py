@@ -1,180 +1,183 @@
-"""Runs the user's code as `__main__`, prints its last expression, and exits without delay."""
+"""The Python runner. It runs one cell and exits, or stays for the cells of a session."""
 
-import ast
 import atexit
 import contextlib
-import gc
+import importlib
 import io
 import json
-import linecache
 import os
-import site
+import re
+import signal
 import sys
-import types
 from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any, NoReturn
 
-from sandgate_runner import confine, figures
+from sandgate_runner import channel, ending, figures, previews, search_path, shell
 
-FILE_NAME = "<cell>"
+START_FOLDER = "/mnt/data"
 # Where the "spawn" method of multiprocessing finds the code again.
-MODULE_FOLDER = "/tmp/.cell"
+MODULE_FOLDER = "/tmp/.cells"
 MODULE_NAME = "sandgate_cell"
-LAST_VALUE = "_"
-COROUTINE_FLAG = 0x80
-READ_BYTES = 65536
-PACKAGES_ADVICE = (
-    "sandgate: to install a package, name it in the `packages` field of the request. "
-    "It stays with the workspace."
-)
+HANDOVER_FILE = f"{MODULE_FOLDER}/handover.json"
+OPENING_INSTALLS = re.compile(r"(?:(?:[ \t]*(?:#.*)?\n)*[!%]pip3? install .*(?<!\\)(?:\n|\Z))*")
 
 
-def await_job(job_socket: int) -> NoReturn:
-    os.mkdir(MODULE_FOLDER)
-    os.write(job_socket, b".")
-    job = json.loads(b"".join(iter(lambda: os.read(job_socket, READ_BYTES), b"")))
-    os.close(job_socket)
-    os.environ.update(job["environment"])
-    os.chdir("/workspace")
-    with open(f"{MODULE_FOLDER}/{MODULE_NAME}.py", "wb") as module:
-        module.write(job["code"].encode())
-    if job["has_packages"]:
-        add_packages()
-    run(job["code"])
+class Runner:
+    def __init__(self) -> None:
+        figures.watch_pyplot()
+        previews.watch_pillow()
+        self.shell = shell.make_shell()
+        atexit.unregister(self.shell.atexit_operations)
+        self.shell.register_magic_function(self.ask_for_restart, "line", "restart")
+        self.shell.user_ns["__file__"] = f"{START_FOLDER}/<cell>"
+        self.shell.user_ns["__spec__"] = ModuleSpec(MODULE_NAME, None)
+        self.cell_count = 0
+        self.is_interruptible = False
+        self.should_restart = False
+        self.replaced: list[str] = []
+        self.rehearse()
+        self.own_names = {*self.shell.user_ns, "_exit_code"}
 
+    def rehearse(self) -> None:
+        """Has the zygote import and set up what the shell needs on first use."""
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            for source in ("print(1); 1", "%pwd", "1 / 0"):
+                self.shell.execute(source, shell.THIS_CELL)
 
-def run_cold() -> NoReturn:
-    figures.watch_pyplot()
-    with open(f"{MODULE_FOLDER}/{MODULE_NAME}.py", "rb") as module:
-        source = module.read().decode()
-    run(source)
+    def ask_for_restart(self, _: str) -> None:
+        """The next cell gets a new interpreter, without this one's variables."""
+        self.should_restart = True
 
+    def interrupt(self, *_: object) -> None:
+        if self.is_interruptible or not channel.is_runner():
+            raise KeyboardInterrupt
 
-def add_packages() -> None:
-    """Puts installed packages before the system's, in a new interpreter if that is too late."""
-    folder = site.getusersitepackages()
-    if not os.path.isdir(folder):
-        return
-    if any(name.partition(".")[0] in sys.modules for name in os.listdir(folder)):
-        start = "from sandgate_runner.cell import run_cold; run_cold()"
-        os.execv(sys.executable, [sys.executable, "-c", start])
-    system_folders = site.getsitepackages()
-    position = next((at for at, path in enumerate(sys.path) if path in system_folders), 1)
-    sys.path.insert(position, folder)
-    site.addsitedir(folder)
+    def serve(self, job: dict[str, Any] | None = None) -> NoReturn:
+        """`job` is the cell that an earlier interpreter of this process has handed over."""
+        channel.take()
+        signal.signal(signal.SIGINT, self.interrupt)
+        search_path.add_working_folder()
+        sys.path.append(MODULE_FOLDER)
+        sys.argv = [shell.THIS_CELL]
+        if job:
+            self.take_over(job)
+        else:
+            channel.announce()
+            job = self.await_job()
+            os.chdir(START_FOLDER)
+        while job.get("stay"):
+            exit_code = self.run(job)
+            ending.flush_files(list(self.shell.user_ns.values()))
+            if not channel.is_runner():
+                os._exit(exit_code)
+            channel.send({"type": "done", "exit_code": exit_code})
+            job = self.await_job()
+        self.run_last(job)
 
+    def await_job(self) -> dict[str, Any]:
+        job = channel.receive()
+        if job is None:
+            os._exit(0)
+        for name, value in job.pop("environment").items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        self.cell_count += 1
+        if job.get("stay"):
+            channel.send({"type": "started", "pid": os.getpid()})
+        return job
 
-def compile_cell(source: str) -> tuple[types.CodeType, bool]:
-    """Also says whether the code leaves a value to print in `LAST_VALUE`."""
-    tree = ast.parse(source, FILE_NAME)
-    last = tree.body[-1] if tree.body else None
-    has_value = False
-    if isinstance(last, ast.Expr) and not source.rstrip().endswith(";"):
-        target = ast.copy_location(ast.Name(LAST_VALUE, ast.Store()), last)
-        tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
-        has_value = True
-    code = compile(tree, FILE_NAME, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-    return code, has_value
-
-
-def rehearse() -> None:
-    """Has the zygote set up what the compiler makes on first use."""
-    compile_cell("print(1)")
-
-
-def make_main_module() -> dict[str, Any]:
-    module = types.ModuleType("__main__")
-    module.__file__ = f"/workspace/{FILE_NAME}"
-    module.__spec__ = ModuleSpec(MODULE_NAME, None)
-    sys.modules["__main__"] = module
-    sys.argv = [FILE_NAME]
-    sys.path[0] = "/workspace"
-    sys.path.append(MODULE_FOLDER)
-    return module.__dict__
-
-
-def evaluate(source: str, variables: dict[str, Any]) -> None:
-    linecache.cache[FILE_NAME] = (len(source), None, io.StringIO(source).readlines(), FILE_NAME)
-    code, has_value = compile_cell(source)
-    outcome = eval(code, variables)
-    if code.co_flags & COROUTINE_FLAG:
-        import asyncio
-
-        asyncio.run(outcome)
-    if has_value and not figures.is_drawing(variables[LAST_VALUE]):
-        sys.displayhook(variables[LAST_VALUE])
-
-
-def report(error: BaseException) -> None:
-    import traceback
-
-    frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_code.co_filename != FILE_NAME:
-        frames = frames.tb_next
-    traceback.print_exception(type(error), error, frames)
-    is_pip_magic = isinstance(error, SyntaxError) and "pip install" in (error.text or "")
-    if is_pip_magic or isinstance(error, ModuleNotFoundError):
-        print(PACKAGES_ADVICE, file=sys.stderr)
-
-
-def exit_code_of(request: SystemExit) -> int:
-    if request.code is None or isinstance(request.code, int):
-        return (request.code or 0) & 0xFF
-    print(request.code, file=sys.stderr)
-    return 1
-
-
-def run(source: str) -> NoReturn:
-    variables = make_main_module()
-    pid = os.getpid()
-    exit_code = 1
-    try:
+    def run_last(self, job: dict[str, Any]) -> NoReturn:
+        exit_code = 1
         try:
-            evaluate(source, variables)
-            exit_code = 0
-        except SystemExit as request:
-            exit_code = exit_code_of(request)
+            exit_code = self.run(job)
+            ending.finalize(self.shell.user_ns)
+        finally:
+            # Tearing down pandas and pyplot in the normal way takes 200 ms.
+            os._exit(exit_code)
+
+    def run(self, job: dict[str, Any]) -> int:
+        outputs = os.environ.get("OUTPUT_DIR", "")
+        try:
+            try:
+                self.is_interruptible = True
+                if outputs:
+                    os.makedirs(outputs, exist_ok=True)
+                exit_code = self.execute(job)
+                if not job.get("stay"):
+                    ending.join_threads()
+                if channel.is_runner():
+                    figures.show()
+                    previews.send()
+            finally:
+                self.is_interruptible = False
         except BaseException as error:
-            report(error)
-        join_threads()
-        if os.getpid() == pid and not save_figures():
-            exit_code = exit_code or 1
-        atexit._run_exitfuncs()
-        close_files(variables)
-    finally:
-        # Tearing down pandas and pyplot in the normal way takes 200 ms.
-        os._exit(exit_code)
+            exit_code = shell.report(error)
+        if outputs and channel.is_runner():
+            with contextlib.suppress(OSError):  # Only empty folders go.
+                os.rmdir(outputs)
+                os.rmdir(os.path.dirname(outputs))
+        return exit_code
+
+    def execute(self, job: dict[str, Any]) -> int:
+        name = f"<cell {self.cell_count}>" if job.get("stay") else shell.THIS_CELL
+        # They run first and alone, so that the rest can get an interpreter with the new versions.
+        opening = OPENING_INSTALLS.match(job["code"])
+        if opening and (installs := opening.group()):
+            if exit_code := self.shell.execute(installs, name):
+                return exit_code
+            job["code"] = "\n" * installs.count("\n") + job["code"].removeprefix(installs)
+        self.take_in_packages(job)
+        with contextlib.suppress(OSError):  # The cell may be the one that frees /tmp.
+            os.makedirs(MODULE_FOLDER, exist_ok=True)
+            with open(f"{MODULE_FOLDER}/{MODULE_NAME}.py", "wb") as module:
+                module.write(job["code"].encode())
+        return self.shell.execute(job["code"], name)
+
+    def take_in_packages(self, job: dict[str, Any]) -> None:
+        """An imported module cannot be replaced, but an interpreter without variables can."""
+        if self.should_restart:
+            self.restart(job, {})
+        search_path.refresh()
+        replaced = search_path.replaced_modules()
+        if not replaced or replaced == self.replaced:
+            return
+        self.replaced = replaced
+        made = {
+            name: self.shell.user_ns[name] for name in self.shell.user_ns.keys() - self.own_names
+        }
+        if all(isinstance(value, ModuleType) for value in made.values()):
+            self.restart(job, {name: module.__name__ for name, module in made.items()})
+        print(
+            f"sandgate: this session still uses the earlier version of {', '.join(replaced)}. To "
+            "get the installed one, run `%restart` in a cell of its own. Variables are then lost.",
+            file=sys.stderr,
+        )
+
+    def restart(self, job: dict[str, Any], imports: dict[str, str]) -> NoReturn:
+        os.makedirs(MODULE_FOLDER, exist_ok=True)
+        with open(HANDOVER_FILE, "w") as file:
+            json.dump(job | {"imports": imports, "number": self.cell_count}, file)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        os.set_inheritable(channel.DESCRIPTOR, True)
+        start = "from sandgate_runner.cell import resume; resume()"
+        os.execv(sys.executable, [sys.executable, "-P", "-c", start])
+
+    def take_over(self, job: dict[str, Any]) -> None:
+        self.cell_count = job["number"]
+        self.replaced = search_path.replaced_modules()  # Another restart would not change them.
+        for name, module in job["imports"].items():
+            with contextlib.suppress(Exception):
+                self.shell.user_ns[name] = importlib.import_module(module)
 
 
-def join_threads() -> None:
-    if threading := sys.modules.get("threading"):
-        threading._shutdown()
-        # Daemon threads are about to lose their variables.
-        vars(threading)["excepthook"] = lambda _: None
+def main() -> NoReturn:
+    Runner().serve()
 
 
-def save_figures() -> bool:
-    try:
-        figures.show()
-    except Exception as error:
-        report(error)
-        return False
-    return True
-
-
-def close_files(variables: dict[str, Any]) -> None:
-    """Lets finalizers run, as at a normal exit, and flushes what is open even then."""
-    for name in reversed(list(variables)):
-        if not isinstance(variables.get(name), types.ModuleType) and not name.startswith("__"):
-            variables[name] = None
-    flush_files()
-    gc.collect()
-    confine.libc.fflush(None)
-
-
-def flush_files() -> None:
-    buffered = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-    files = [item for item in gc.get_objects() if type(item) in buffered]
-    for file in (*files, sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
-            file.flush()
+def resume() -> NoReturn:
+    with open(HANDOVER_FILE) as file:
+        job = json.load(file)
+    Runner().serve(job)

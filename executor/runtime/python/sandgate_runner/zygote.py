@@ -1,4 +1,4 @@
-"""Imports libraries once, then forks a single-use runner into each new sandbox.
+"""Imports libraries once, then forks a runner into each new sandbox.
 
 The zygote never reads a job, so no user's data is ever in the memory that runners inherit.
 """
@@ -13,7 +13,7 @@ import socket
 import sys
 import warnings
 
-from sandgate_runner import cell, confine, figures
+from sandgate_runner import cell, confine
 
 JOB_SOCKET = 3
 SETUP_FAILED = 125
@@ -50,7 +50,7 @@ def preload() -> None:
                 importlib.import_module(name)
 
 
-def become_runner(request: Request, limits: list[list[int]]) -> None:
+def become_runner(runner: cell.Runner, request: Request, limits: list[list[int]]) -> None:
     try:
         os.dup2(request.output, 1)
         os.dup2(request.errors, 2)
@@ -60,7 +60,7 @@ def become_runner(request: Request, limits: list[list[int]]) -> None:
         confine.close_from(JOB_SOCKET + 1)
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed()
-        cell.await_job(JOB_SOCKET)
+        runner.serve()
     except Exception as error:
         print(f"sandgate: {error}", file=sys.stderr)
     finally:
@@ -80,7 +80,8 @@ def try_to_reap(pid: int, exit_pipe: int) -> bool:
 
 
 class Zygote:
-    def __init__(self, limits: list[list[int]]) -> None:
+    def __init__(self, runner: cell.Runner, limits: list[list[int]]) -> None:
+        self.runner = runner
         self.limits = limits
         self.requests = socket.socket(fileno=JOB_SOCKET)
         self.watched = select.poll()
@@ -110,7 +111,7 @@ class Zygote:
             pid = os.fork()
             if pid == 0:
                 self.requests.detach()
-                become_runner(request, self.limits)
+                become_runner(self.runner, request, self.limits)
             handle = confine.open_pidfd(pid)
             self.runners[handle] = (pid, os.dup(request.exit_pipe))
             self.watched.register(handle, select.POLLIN)
@@ -120,11 +121,10 @@ class Zygote:
 
 def main() -> None:
     flavour, limits = sys.argv[1:]
-    figures.watch_pyplot()
+    runner = cell.Runner()
     if flavour == "data":
         preload()
-    cell.rehearse()
     # A runner's collector then neither walks nor copies what it inherits.
     gc.collect()
     gc.freeze()
-    Zygote(json.loads(limits)).serve()
+    Zygote(runner, json.loads(limits)).serve()

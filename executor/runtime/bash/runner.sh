@@ -1,0 +1,82 @@
+# shellcheck shell=bash disable=SC1090,SC2317
+# The Bash runner of a session. A cell is NUL-terminated fields on descriptor 3: the variables to
+# export (NAME=value) or to unset (NAME), an empty field, and the code.
+#
+# One subshell runs the cells, and so keeps variables, functions and jobs. When `exit`, `set -e` or
+# an interrupt ends it, that ends the cell, and the next subshell starts from what it saved.
+
+exec {sandgate_channel}<&3 3<&-
+sandgate_state=/tmp/.bash-state
+sandgate_cell=/tmp/.cell
+sandgate_own='^(BASH.*|COMP_.*|EPOCH.*|FUNCNAME|GROUPS|LINENO|S?RANDOM|SECONDS|_|sandgate_.*)$'
+
+sandgate_save() {
+  local IFS=$' \t\n' sandgate_name sandgate_names=()
+  for sandgate_name in $(builtin compgen -v); do
+    [[ $sandgate_name =~ $sandgate_own || $sandgate_name == IFS ]] ||
+      sandgate_names+=("$sandgate_name")
+  done
+  builtin declare -p "${sandgate_names[@]}"
+  builtin shopt -p
+  builtin declare -f
+  builtin umask -p
+  builtin printf 'cd %q\n' "$PWD"
+} >|"$sandgate_state"
+
+# Options are for one cell: with `set -e` or `set -u`, the next would fail in surprising places.
+sandgate_end_cell() {
+  builtin set +efuvxC +o pipefail
+  builtin trap - ERR DEBUG RETURN
+  builtin trap : INT
+  if [[ -d ${OUTPUT_DIR-} ]]; then
+    /bin/rmdir "$OUTPUT_DIR" "${OUTPUT_DIR%/*}" # Only empty folders go.
+  fi
+  sandgate_save
+}
+
+sandgate_receive() {
+  while IFS= builtin read -r -d '' -u "$sandgate_channel" sandgate_code; do
+    case $sandgate_code in
+      "") IFS= builtin read -r -d '' -u "$sandgate_channel" sandgate_code && return ;;
+      *=*) builtin export "${sandgate_code?}" ;;
+      *) builtin unset "$sandgate_code" ;;
+    esac
+  done
+  builtin kill -KILL $$ "$BASHPID" # The gateway has left.
+}
+
+sandgate_begin_cell() {
+  [[ -z ${OUTPUT_DIR-} ]] || /bin/mkdir -p "$OUTPUT_DIR"
+  builtin trap '{ sandgate_end_cell; } 2>/dev/null' EXIT
+  builtin trap 'exit 130' INT
+  builtin printf '{"type":"started","pid":%d}\n' $$ >&"$sandgate_channel"
+}
+
+sandgate_report() {
+  builtin printf '{"type":"done","exit_code":%d}\n' "$1" >&"$sandgate_channel"
+}
+
+trap : INT
+: >"$sandgate_state"
+printf . >&"$sandgate_channel"
+while :; do
+  (
+    trap : INT
+    source "$sandgate_state" 2>/dev/null
+    sandgate_receive
+    # The workspace is there only from the first cell on.
+    [[ -s $sandgate_state ]] || cd /mnt/data || exit
+    while :; do
+      sandgate_begin_cell
+      # The file gives errors their line numbers. If /tmp is full, the cell may be what frees it.
+      if builtin printf '%s\n' "$sandgate_code" 2>/dev/null >|"$sandgate_cell"; then
+        sandgate_code="builtin source $sandgate_cell"
+      fi
+      builtin eval "$sandgate_code" {sandgate_channel}<&-
+      { sandgate_status=$? && sandgate_end_cell; } 2>/dev/null
+      sandgate_report "$sandgate_status"
+      sandgate_receive
+    done
+  )
+  sandgate_report $?
+done

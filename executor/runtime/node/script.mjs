@@ -1,0 +1,58 @@
+// Turns a cell, which may be written as a module, into a script with the same line numbers.
+import vm from "node:vm";
+
+const MODULE_WORDS = /(?<![\w$.])(import|export)\b/g;
+const STATIC_IMPORT =
+  /^import\s*(?:([\w$\s,*]*(?:\{[^}]*\})?)\s*from\s*)?(["'][^"'\n]+["'])(?:\s*(?:with|assert)\s*(\{[^}]*\}))?/;
+const ASSIGNMENT = /(^|[;\n])\s*[\w$.[\]]+\s*[-+*/]?=[^=>][^;\n]*;?\s*$/;
+const ENDS_IN_BLOCK = /\n\}\s*$/;
+
+function compiles(source) {
+  try {
+    new vm.SourceTextModule(source);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// Without a parser: a stray character breaks code, but not a string or a comment. In code that is
+// broken anyway, only the imports must go, or they would be reported instead of the fault.
+const isCode = (source, at) =>
+  compiles(source)
+    ? !compiles(`${source.slice(0, at)}@${source.slice(at)}`)
+    : at === 0 || source[at - 1] === "\n";
+
+function declareImport([whole, names = "", specifier, attributes]) {
+  const load = `await sandgate.import(${specifier}${attributes ? `, { with: ${attributes} }` : ""})`;
+  const [, first, everything, listed] = names
+    .trim()
+    .match(/^([\w$]+)?\s*,?\s*(?:\*\s*as\s+([\w$]+))?(?:\{([^}]*)\})?/);
+  const declarations = [
+    first && `{ default: ${first} } = ${load}`,
+    everything && `${everything} = ${load}`,
+    listed && `{ ${listed.replace(/\/\/.*/g, "").replace(/\s+as\s+/g, ": ")} } = ${load}`,
+  ].filter(Boolean);
+  const statement = declarations.length > 0 ? `const ${declarations.join(", ")}` : `void ${load}`;
+  return `${statement.replaceAll("\n", " ")};${whole.replace(/[^\n]/g, "")}`;
+}
+
+function rewrite(text) {
+  const statement = text.match(STATIC_IMPORT);
+  if (statement) {
+    return declareImport(statement) + text.slice(statement[0].length);
+  }
+  return text
+    .replace(/^import(?=\s*\()/, "sandgate.import")
+    .replace(/^import\.meta\b/, "sandgate.meta")
+    .replace(/^export\s+(default\s+|(?=const|let|var|class|function|async|\{))/, "");
+}
+
+export function toScript(source) {
+  let script = source;
+  const words = Array.from(source.matchAll(MODULE_WORDS), (match) => match.index);
+  for (const at of words.reverse().filter((index) => isCode(source, index))) {
+    script = script.slice(0, at) + rewrite(script.slice(at));
+  }
+  return { script, endsInValue: !ASSIGNMENT.test(source) && !ENDS_IN_BLOCK.test(source) };
+}
