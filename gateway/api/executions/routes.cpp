@@ -144,7 +144,7 @@ Result<execution::ExecutionRequest> parse_execution(const Json& body,
                                                     const http::Exchange& exchange) {
   TRY(const JsonFields fields, JsonFields::of(body));
   TRY_OK(fields.allow_only({"language", "code", "workspace", "timeout_s", "packages", "max_cost",
-                            "stream", "container", "memory_mb"}));
+                            "stream", "container", "conversation", "memory_mb"}));
   execution::ExecutionRequest request{.request_id = exchange.request_id()};
   TRY(request.language, fields.required_text("language"));
   TRY(request.code, fields.required_text("code"));
@@ -159,6 +159,11 @@ Result<execution::ExecutionRequest> parse_execution(const Json& body,
       return invalid_field("workspace", "must be left out, since a container has its own files");
     }
     request.workspace = request.session;
+  } else if (body.has("conversation")) {
+    if (!exchange.caller().key_id.empty()) {
+      return fail(Code::kForbidden, "An API key cannot run code in a web conversation's sandbox.");
+    }
+    TRY(request.session, fields.required_text("conversation"));
   }
   TRY(const std::optional<std::int64_t> megabytes, fields.integer("memory_mb", 1, kMostMegabytes));
   if (megabytes) {
@@ -179,9 +184,10 @@ Result<execution::ExecutionResult> run_for_client(const CodeParts& parts,
                                                   const http::Exchange& exchange,
                                                   const execution::ExecutionRequest& request,
                                                   const execution::ExecutionObserver& observer) {
+  const bool is_container = !request.session.empty() && request.session == request.workspace;
   Result<execution::ExecutionResult> result =
-      request.session.empty() ? parts.runner.run(exchange.caller(), request, observer)
-                              : run_in_named_container(parts, exchange.caller(), request, observer);
+      is_container ? run_in_named_container(parts, exchange.caller(), request, observer)
+                   : parts.runner.run(exchange.caller(), request, observer);
   if (!result) {
     return Failure(exchange.explain(std::move(result.error())));
   }

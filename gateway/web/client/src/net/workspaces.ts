@@ -105,12 +105,13 @@ export async function readStart(url: string, mostBytes: number) {
 }
 
 export async function runCode(
-  program: { language: string; code: string; packages: string[]; workspace: string },
+  program: { language: string; code: string; packages: string[] },
+  place: { workspace: string; conversation: string },
   onOutput: (text: string) => void,
   signal: AbortSignal,
 ): Promise<ExecutionResult> {
   const response = await send("POST", "/v1/executions", {
-    body: { ...program, stream: true },
+    body: { ...program, ...place, stream: true },
     signal,
   });
   let result: ExecutionResult | undefined;

@@ -13,7 +13,7 @@ export interface Rerun {
   error?: unknown;
 }
 
-export function useRerun(workspace: string) {
+export function useRerun(workspace: string, conversation: string) {
   const [rerun, setRerun] = useState<Rerun | null>(null);
   const cancel = useRef(new AbortController());
   const stop = () => cancel.current.abort();
@@ -30,7 +30,7 @@ export function useRerun(workspace: string) {
     };
     onOutput("");
     try {
-      const result = await runCode({ ...program, workspace }, onOutput, signal);
+      const result = await runCode(program, { workspace, conversation }, onOutput, signal);
       setRerun({ number, execution: { ...execution, result }, isRunning: false });
     } catch (error) {
       setRerun({ number, execution, isRunning: false, error: signal.aborted ? null : error });

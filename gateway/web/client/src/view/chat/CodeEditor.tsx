@@ -19,7 +19,8 @@ interface Props {
 
 export function CodeEditor({ code: original, language, packages, onClose }: Props) {
   const [code, setCode] = useState(original);
-  const { rerun, start, stop } = useRerun(useContext(PlaceContext).workspace);
+  const { workspace, conversationId } = useContext(PlaceContext);
+  const { rerun, start, stop } = useRerun(workspace, conversationId);
   const editor = useRef<HTMLTextAreaElement>(null);
   useEffect(() => editor.current?.focus(), []);
   const run = () => rerun?.isRunning || void start({ language, code, packages });
