@@ -60,13 +60,24 @@ struct HostedTools {
   }
 };
 
+// A longer text file is data for code to read, where there is code.
+constexpr std::int64_t kLongestTextBesideCode = 65'536;
+
+// A file whose content came in the request.
+struct InlineFile {
+  std::string id;  // The same for the same name and content.
+  std::string name;
+  std::string bytes;
+};
+
 // What a client asks of the sandbox, and the vendor's tool in whose terms it asked.
 struct SandboxOptions {
   // kPython and kBashAndEditor are Anthropic's older and current tools.
   enum class Tool : std::uint8_t { kCode, kShell, kPython, kBashAndEditor };
   Tool tool = Tool::kCode;
-  bool names_container = false;       // Request::workspace came as a container's id.
-  std::vector<std::string> file_ids;  // To copy into the workspace.
+  bool names_container = false;          // Request::workspace came as a container's id.
+  std::vector<std::string> file_ids;     // To copy into the workspace.
+  std::vector<InlineFile> inline_files;  // Likewise.
   std::optional<std::int64_t> memory_bytes;
   bool forbids_network = false;
 };

@@ -302,6 +302,9 @@ Json to_stored(const std::vector<Message>& messages) {
       item.set("source_id", message.source.id);
       item.set("source_workspace", message.source.workspace);
     }
+    for (const ShownRun& run : message.source.runs) {
+      item.slot("source_runs").push(Json::array({run.call.name, run.call.arguments, run.output}));
+    }
     stored.push(std::move(item));
   }
   return stored;
@@ -314,6 +317,11 @@ std::vector<Message> messages_from_stored(const Json& stored) {
         .role = enum_from<Role>(item["role"]),
         .name = item["name"].as_string(),
         .source = {item["source_id"].as_string(), item["source_workspace"].as_string()}};
+    for (const Json& run : item["source_runs"].items()) {
+      message.source.runs.push_back(
+          {.call = {.name = run.at(0).as_string(), .arguments = run.at(1).as_string()},
+           .output = run.at(2).as_string()});
+    }
     for (const Json& part : item["parts"].items()) {
       message.parts.push_back(load_part(part));
     }

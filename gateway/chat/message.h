@@ -124,10 +124,17 @@ struct Part {
   }
 };
 
+// A call of the sandbox, as the blocks or items of a vendor's code tool show it.
+struct ShownRun {
+  ToolCall call;
+  std::string output;
+};
+
 // What a client's copy of an answer shows of the reply that it came in. No provider gets it.
 struct AnswerSource {
   std::string id;         // Of a response, or of the answer's first execution.
   std::string workspace;  // Where its code ran.
+  std::vector<ShownRun> runs;
 };
 
 struct Message {

@@ -50,9 +50,11 @@ Json openai_error(const Error& error) {
 }
 
 Json anthropic_error(const Error& error) {
-  return Json::object({{"type", "error"},
-                       {"error", Json::object({{"type", types_of(error.code).anthropic},
-                                               {"message", error.message}})}});
+  Json body = Json::object({{"type", types_of(error.code).anthropic}, {"message", error.message}});
+  if (error.reason == "file_expired") {  // The SDKs have an exception for it.
+    body.set("details", Json::object({{"error_code", error.reason}}));
+  }
+  return Json::object({{"type", "error"}, {"error", std::move(body)}});
 }
 
 Result<Json> Exchange::read_json() {

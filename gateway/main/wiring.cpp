@@ -193,7 +193,7 @@ Status run_server(const Settings& settings,
   routes.authenticators.push_back(accounts::key_authenticator(*database, settings.credits));
   api::add_chat_completions_routes(*pipeline, routes);
   api::add_messages_routes(*pipeline, settings.storage.workspaces.store.temporary_lifetime, routes);
-  api::add_responses_routes(*pipeline, responses, public_url, routes);
+  api::add_responses_routes(*pipeline, responses, containers.files(), public_url, routes);
   api::add_embeddings_route(*pipeline, sources, routes);
   api::add_model_routes(sources, routes);
   api::add_search_route(*pipeline, routes);

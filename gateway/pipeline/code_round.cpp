@@ -75,6 +75,7 @@ chat::ToolResult result_for_model(const CodeRound& round, const ExecutionFinishe
     return result;
   }
   result.text = describe_execution(execution.result, round.context.settings.output_bytes);
+  result.text += remark_on_files(round.request, execution);
   if (round.model.capabilities.vision) {
     result.media = read_charts(round, execution.result);
   }

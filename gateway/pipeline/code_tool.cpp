@@ -156,10 +156,12 @@ std::optional<chat::Media> chart_from(std::string_view bytes) {
 }
 
 std::optional<chat::Message> workspace_note(const execution::Surroundings& surroundings,
+                                            std::string_view about_files,
                                             const std::vector<chat::Message>& history) {
   std::string facts;
   if (!surroundings.files.empty()) {
     facts += "Files in /mnt/data:\n" + list_files(surroundings.files);
+    facts += about_files;
   }
   if (!surroundings.secret_names.empty()) {
     facts +=

@@ -23,6 +23,7 @@ std::optional<chat::Media> chart_from(std::string_view bytes);
 // A turn of its own that tells the model what its workspace holds. Nothing if the history already
 // says the same, or if there has never been anything to say.
 std::optional<chat::Message> workspace_note(const execution::Surroundings& surroundings,
+                                            std::string_view about_files,
                                             const std::vector<chat::Message>& history);
 bool is_workspace_note(const chat::Message& message);
 

@@ -16,6 +16,7 @@ class Conversation {
   // Splices the hidden parts of earlier turns into the request. If the model can run code and no
   // workspace is named, it gives the request the conversation's own, or a fresh one. It only reads.
   Status recall();
+  void use_fresh_workspace();
   // Before a run. An answer in a workspace that is still unused can be the opening that many
   // conversations share, so only the first request that goes on from it keeps that workspace.
   // `has_files` is asked about the request's workspace, if that matters.
@@ -42,7 +43,6 @@ class Conversation {
   Result<std::vector<SeenAnswer>> recognise_answers();
   void inherit_workspace(std::span<const SeenAnswer> answers);
   void inherit_session(std::span<const SeenAnswer> answers);
-  void use_fresh_workspace();
   void note_unstored(const chat::Message& answer, Trace trace);
   AnswerKeys add_answer(const Outcome& outcome);
   [[nodiscard]] StoredTurn turn_of(const Outcome& outcome, const AnswerKeys& keys) const;

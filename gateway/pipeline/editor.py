@@ -2,7 +2,6 @@
 prints the result as JSON."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -98,7 +97,10 @@ def answer(call: Fields) -> Fields:
         command = commands.get(text_field(call, "command"))
         if command is None:
             raise ValueError("`command` must be view, create or str_replace")
-        return command(Path(os.path.expandvars(text_field(call, "path"))).expanduser(), call)
+        path = text_field(call, "path")
+        if path.startswith(("$OUTPUT_DIR", "${OUTPUT_DIR}")):
+            raise ValueError("only run_code has an $OUTPUT_DIR: write elsewhere, and copy the file")
+        return command(Path(path).expanduser(), call)
     except FileNotFoundError:
         return {"error_code": "file_not_found", "error_message": "there is no such file"}
     except (OSError, ValueError) as error:

@@ -28,6 +28,7 @@ struct Started {
   std::vector<std::string> dropped_parameters;
   std::optional<std::int64_t> lowered_output_cap;  // Set when credit did not cover the cap.
   std::string workspace;                           // Empty when the model cannot run code.
+  std::optional<Millis> container_lifetime;        // Without use, if that workspace expires.
 };
 
 struct ExecutionStarted {
@@ -100,6 +101,7 @@ struct Outcome {
   LoopLimit limit_reached = LoopLimit::kNone;  // If one ended the loop, the finish is kLength.
   bool output_cap_was_lowered = false;  // In the last round, to what credit and max_cost cover.
   std::string workspace;                // Empty when the model could not run code.
+  std::optional<Millis> container_lifetime;  // As in Started.
   std::string sealed_turn;  // With `store: false`: what the client must send back, if anything.
 };
 

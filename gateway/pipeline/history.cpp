@@ -1,5 +1,7 @@
 #include "gateway/pipeline/history.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -45,6 +47,22 @@ void carry_cache_mark(const Message& from, Message& to) {
   }
 }
 
+// Stands in for the transcript of an answer that is not known here, such as one from a vendor.
+// The calls get new ids, since the client's need not be unique or fit every provider.
+std::vector<Message> rounds_shown_by(Message& answer, std::size_t place) {
+  std::vector<Message> rounds;
+  for (chat::ShownRun& run : std::exchange(answer.source.runs, {})) {
+    run.call.id = fmt::format("call_shown_{}", place + rounds.size());
+    chat::ToolResult result{.call_id = run.call.id, .text = std::move(run.output)};
+    rounds.push_back({.role = Role::kAssistant, .parts = {Part{std::move(run.call)}}});
+    rounds.push_back({.role = Role::kUser, .parts = {Part{std::move(result)}}});
+  }
+  if (!rounds.empty() && !answer.parts.empty()) {
+    rounds.push_back(answer);
+  }
+  return rounds;
+}
+
 }  // namespace
 
 std::vector<Message> splice_in(std::vector<Message> seen,
@@ -55,6 +73,9 @@ std::vector<Message> splice_in(std::vector<Message> seen,
     std::vector<Message> stored;
     if (message.role == Role::kAssistant) {
       stored = std::move(*transcript++);
+      if (stored.empty() && splice == Splice::kStateAndRounds) {
+        stored = rounds_shown_by(message, history.size());
+      }
     }
     // A model that is not offered run_code must not be shown calls to it.
     if (stored.empty() || (stored.size() > 1 && splice == Splice::kStateOnly)) {

@@ -8,7 +8,8 @@ namespace sandgate::pipeline {
 
 enum class Splice : std::uint8_t { kStateOnly, kStateAndRounds };
 
-// `transcripts` has an entry for each assistant message. An empty one leaves it as it is.
+// `transcripts` has an entry for each assistant message. An empty one leaves the message as it is,
+// behind any runs that its client showed.
 std::vector<chat::Message> splice_in(std::vector<chat::Message> seen,
                                      std::vector<std::vector<chat::Message>> transcripts,
                                      Splice splice);

@@ -18,8 +18,6 @@ namespace {
 // Ids are short, so without a limit a small request could grow without bound.
 constexpr std::int64_t kMostNamedBytes = 64 * kMiB;
 constexpr std::int64_t kCopiesOfNamedFile = 4;  // Plain, in base64, and in the provider's request.
-// A longer text is data for code to read, where there is code.
-constexpr std::int64_t kLongestTextBesideCode = 64 * kKiB;
 
 class FileLoader {
  public:
@@ -81,7 +79,7 @@ class FileLoader {
   }
 
   Result<Content> load_text(const execution::StoredFile& file, chat::DocumentInfo document) {
-    if (!request_.code_interpreter || file.size <= kLongestTextBesideCode) {
+    if (!request_.code_interpreter || file.size <= chat::kLongestTextBesideCode) {
       TRY(std::string text, bytes_of(file));
       if (is_valid_utf8(text) && !text.contains('\0')) {
         document.title = document.title.empty() ? file.filename : document.title;

@@ -15,6 +15,7 @@ void Narrator::on_begin(Started started) {
   if (!has_started()) {
     started.route = outcome_.route;
     started.workspace = outcome_.workspace;
+    started.container_lifetime = outcome_.container_lifetime;
     tell({std::move(started)});
   }
 }

@@ -44,7 +44,8 @@ Status offer_run_code(const Context& context, chat::Request& request) {
 
 // Returns whether the workspace has files.
 Result<bool> tell_of_workspace(const Context& context, const Caller& caller,
-                               const RunOptions& options, chat::Request& request) {
+                               const RunOptions& options, std::string_view about_files,
+                               chat::Request& request) {
   TRY(execution::Surroundings surroundings, context.code.surroundings(caller, request.workspace));
   const bool has_files = !surroundings.files.empty();
   if (options.report_execution) {
@@ -53,7 +54,8 @@ Result<bool> tell_of_workspace(const Context& context, const Caller& caller,
   // A user turn in the midst of a tool loop would end the model's reasoning.
   const bool follows_user = !request.messages.empty() && !ends_in_tool_results(request.messages) &&
                             request.messages.back().role != chat::Role::kAssistant;
-  if (auto note = follows_user ? workspace_note(surroundings, request.messages) : std::nullopt) {
+  if (auto note = follows_user ? workspace_note(surroundings, about_files, request.messages)
+                               : std::nullopt) {
     request.messages.push_back(std::move(*note));
   }
   return has_files;
@@ -69,11 +71,12 @@ void read_agent_suffix(chat::Request& request) {
 
 // For a request whose conversation has been recalled.
 Result<Prepared> prepare(const Context& context, const Caller& caller, const RunOptions& options,
-                         chat::Request& request) {
+                         std::string_view about_files, chat::Request& request) {
   Prepared prepared{.history_length = request.messages.size()};
   if (request.code_interpreter) {
     TRY_OK(offer_run_code(context, request));
-    TRY(prepared.workspace_has_files, tell_of_workspace(context, caller, options, request));
+    TRY(prepared.workspace_has_files,
+        tell_of_workspace(context, caller, options, about_files, request));
   }
   return prepared;
 }
@@ -93,7 +96,7 @@ class RequestRun {
 
   Status execute() {
     TRY_OK(load_named_files(context_, caller_, options_, request_));
-    TRY_OK(conversation_.recall());
+    TRY_OK(recall());
     TRY_OK(conversation_.claim_workspace([this] { return workspace_has_files(); }));
     const Result<chat::Finish> finish = prepare_and_run();
     if (!finish) {
@@ -109,6 +112,19 @@ class RequestRun {
   // The run's finish if the round ended it, or nothing if another round follows.
   using Ending = Result<std::optional<chat::Finish>>;
 
+  // A conversation that names no container outlives the one that it had.
+  Status recall() {
+    const bool names_workspace = !request_.workspace.empty();
+    TRY_OK(conversation_.recall());
+    if (!names_workspace) {
+      TRY(const bool is_lost, is_lost_container(context_, caller_, request_.workspace));
+      if (is_lost) {
+        conversation_.use_fresh_workspace();
+      }
+    }
+    return {};
+  }
+
   Result<bool> workspace_has_files() {
     TRY(const execution::Surroundings found,
         context_.code.surroundings(caller_, request_.workspace));
@@ -116,8 +132,9 @@ class RequestRun {
   }
 
   Result<chat::Finish> prepare_and_run() {
-    TRY_OK(open_container(context_, caller_, request_));
-    TRY(prepared_, prepare(context_, caller_, options_, request_));
+    TRY(const OpenContainer container, open_container(context_, caller_, request_));
+    outcome_.container_lifetime = container.lifetime;
+    TRY(prepared_, prepare(context_, caller_, options_, container.about_files, request_));
     size_ = PromptSize::of(request_);
     TRY(plan_, planner_.plan(situation()));
     if (request_.code_interpreter) {
@@ -331,7 +348,7 @@ Result<RoutePreview> preview_request(const Context& context, const Caller& calle
   TRY_OK(load_named_files(context, caller, options, request));
   Conversation conversation(context.turns, caller.user_id, options, request);
   TRY_OK(conversation.recall());
-  TRY(const Prepared prepared, prepare(context, caller, options, request));
+  TRY(const Prepared prepared, prepare(context, caller, options, {}, request));
   const PromptSize size = PromptSize::of(request);
   const Spendable spendable{request.max_cost};
   TRY(Plan plan, Planner(context, caller)

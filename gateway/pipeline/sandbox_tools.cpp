@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "common/crypto.h"
 #include "gateway/execution/files/containers.h"
@@ -25,17 +26,30 @@ constexpr std::string_view kAboutOutputFolder =
     "\n\nThe user receives only the files that a call leaves directly in the folder that the "
     "environment variable OUTPUT_DIR names. Save or copy every result there, charts too. Each call "
     "has a new, empty one.";
+constexpr std::string_view kAboutUnsentFiles =
+    "The user did not receive these files. Copy any that they should have into $OUTPUT_DIR.\n";
 
-// `folder` is empty, or ends in a slash.
-bool is_output(const execution::FileInfo& file, const std::string& folder) {
+// Messages name a file by its id, and its copy may have had to take another name.
+std::string describe_copies(const std::vector<execution::ContainerFile>& copies) {
+  std::string text;
+  for (const execution::ContainerFile& copy : copies) {
+    text += fmt::format("- {} is {}\n", copy.original, Json(copy.path).dump());
+  }
+  return text.empty() ? text : "The user's files:\n" + text;
+}
+
+// `folder` is empty, or ends in a slash. What code displays is meant for the user, wherever it is.
+bool is_output(const execution::FileInfo& file, const std::string& folder,
+               const std::vector<execution::RichResult>& shown) {
   return folder.empty() ||
+         std::ranges::find(shown, file.path, &execution::RichResult::file) != shown.end() ||
          (file.path.starts_with(folder) && file.path.find('/', folder.size()) == std::string::npos);
 }
 
 Status keep_output_files(const Context& context, const execution::Container& container,
                          const std::string& folder, ExecutionFinished& execution) {
   for (const execution::FileInfo& file : execution.result.files) {
-    if (!is_output(file, folder)) {
+    if (!is_output(file, folder, execution.result.results)) {
       continue;
     }
     if (execution.file_ids.size() == kMostOutputFiles) {
@@ -81,23 +95,48 @@ Status add_vendors_tools(chat::Request& request) {
   return {};
 }
 
-Status open_container(const Context& context, const Caller& caller, const chat::Request& request) {
-  const chat::SandboxOptions& options = request.sandbox;
+Result<bool> is_lost_container(const Context& context, const Caller& caller,
+                               const std::string& workspace) {
+  if (workspace.empty() || executor::is_temporary_workspace_name(workspace)) {
+    return false;
+  }
+  const auto container = context.containers.open_for_code(caller, workspace, true);
+  if (!container && container.error().code != Code::kNotFound) {
+    return Failure(container.error());
+  }
+  return !container.has_value();
+}
+
+Result<OpenContainer> open_container(const Context& context, const Caller& caller,
+                                     chat::Request& request) {
+  chat::SandboxOptions& options = request.sandbox;
   if (!request.code_interpreter) {
-    return {};
+    return OpenContainer{};
   }
   TRY(execution::Container container,
       context.containers.open_for_code(caller, request.workspace, options.names_container));
-  TRY_OK(context.containers.furnish(caller, container, options.file_ids, options.forbids_network));
+  container.forbids_network = container.forbids_network || options.forbids_network;
+  TRY_OK(context.containers.check_network(caller, container));
+  execution::ContainerFiles& files = context.containers.files();
+  TRY(auto copies, files.add_stored(container.workspace, options.file_ids));
+  for (const chat::InlineFile& file : std::exchange(options.inline_files, {})) {
+    TRY(copies.emplace_back(), files.add_once(container.workspace, file.id, file.name, file.bytes));
+  }
   if (request.store || container.lifetime) {
     container.memory_bytes = options.memory_bytes ? options.memory_bytes : container.memory_bytes;
     context.containers.note_use(container);
   }
-  return {};
+  return OpenContainer{container.lifetime, describe_copies(copies)};
 }
 
 bool is_container_session(const chat::Request& request) {
   return request.sandbox.names_container || execution::is_container_id(request.workspace);
+}
+
+std::string_view remark_on_files(const chat::Request& request, const ExecutionFinished& execution) {
+  const bool has_kept_all_back = request.sandbox.tool == VendorTool::kBashAndEditor &&
+                                 !execution.result.files.empty() && execution.file_ids.empty();
+  return has_kept_all_back ? kAboutUnsentFiles : "";
 }
 
 Status run_in_container(const Context& context, const Caller& caller, const chat::Request& request,
@@ -118,21 +157,20 @@ Status run_in_container(const Context& context, const Caller& caller, const chat
   if (is_container_session(request)) {
     run.session = container.id();
   }
+  const bool is_edit = execution.call.language == kEditorLanguage;
   std::string folder;
-  if (tool == VendorTool::kBashAndEditor) {
+  if (is_edit) {
+    run.language = "bash";
+    run.code = editor_program(execution.call);
+  } else if (tool == VendorTool::kBashAndEditor) {
     folder = "outputs/" + random_token(kOutputFolderLetters);
     run.environment.emplace_back("OUTPUT_DIR", std::string(execution::kContainerFolder) + folder);
     folder += '/';
   }
-  const bool is_edit = execution.call.language == kEditorLanguage;
-  if (is_edit) {
-    run.language = "bash";
-    run.code = editor_program(execution.call);
-  }
   TRY(execution.result, context.code.run(caller, run, observer));
   context.containers.note_use(container);
 
-  if (tool == VendorTool::kPython || (tool == VendorTool::kBashAndEditor && !is_edit)) {
+  if (tool == VendorTool::kPython || !folder.empty()) {
     if (const Status kept = keep_output_files(context, container, folder, execution); !kept) {
       execution.failure = kept.error().code;
       execution.result.stderr_text +=

@@ -14,6 +14,13 @@ CREATE INDEX stored_files_by_user ON stored_files (user_id, ordinal);
 CREATE INDEX stored_files_by_shelf ON stored_files (shelf);
 CREATE INDEX stored_files_by_expiry ON stored_files (expires_at) WHERE expires_at IS NOT NULL;
 
+CREATE TABLE expired_files (
+  id TEXT COLLATE "C" PRIMARY KEY,
+  user_id TEXT COLLATE "C" NOT NULL,
+  expired_at BIGINT NOT NULL
+);
+CREATE INDEX expired_files_by_time ON expired_files (expired_at);
+
 CREATE TABLE containers (
   user_id TEXT COLLATE "C" NOT NULL,
   id TEXT COLLATE "C" NOT NULL,
@@ -22,6 +29,7 @@ CREATE TABLE containers (
   lifetime BIGINT NOT NULL,
   expires_at BIGINT NOT NULL,
   memory_bytes BIGINT,
+  forbids_network BIGINT NOT NULL DEFAULT 0,
   name_hash BYTEA,
   sealed_name BYTEA,
   PRIMARY KEY (user_id, id)

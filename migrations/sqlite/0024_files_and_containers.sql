@@ -15,6 +15,14 @@ CREATE INDEX stored_files_by_user ON stored_files (user_id, ordinal);
 CREATE INDEX stored_files_by_shelf ON stored_files (shelf);
 CREATE INDEX stored_files_by_expiry ON stored_files (expires_at) WHERE expires_at IS NOT NULL;
 
+-- The ids of files that expired lately, since Anthropic's SDKs have an error for those.
+CREATE TABLE expired_files (
+  id TEXT PRIMARY KEY,
+  user_id TEXT NOT NULL,
+  expired_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX expired_files_by_time ON expired_files (expired_at);
+
 -- The workspaces that Sandgate named and gave out as containers. The id is the workspace's name.
 CREATE TABLE containers (
   user_id TEXT NOT NULL,
@@ -24,6 +32,7 @@ CREATE TABLE containers (
   lifetime INTEGER NOT NULL,  -- Milliseconds without use.
   expires_at INTEGER NOT NULL,
   memory_bytes INTEGER,
+  forbids_network INTEGER NOT NULL DEFAULT 0,
   -- Both are null for a container that a conversation got by itself.
   name_hash BLOB,
   sealed_name BLOB,

@@ -94,6 +94,33 @@ def fill_since_format_2(gateway, providers):
     }
 
 
+def fill_since_format_3(gateway, providers):
+    user = gateway.new_user("25.00")
+    form = {"files": {"file": ("año.csv", CONTENT)}, "data": {"purpose": "user_data"}}
+    file = user.call("POST", "/v1/files", **form)
+    expiry = {"anchor": "last_active_at", "minutes": 36500 * 24 * 60}
+    wanted = {"name": "Diseño", "file_ids": [file["id"]], "expires_after": expiry}
+    container = user.call("POST", "/v1/containers", wanted)
+
+    providers.queue(runs("cp año.csv $OUTPUT_DIR/copy.csv", "bash"), Reply("Copied."))
+    question = {"role": "user", "content": [{"type": "container_upload", "file_id": file["id"]}]}
+    request = {
+        "model": MODELS["anthropic"],
+        "max_tokens": 1000,
+        "tools": [{"type": "code_execution_20260521", "name": "code_execution"}],
+        "messages": [question],
+    }
+    answer = user.call("POST", "/v1/messages", request)
+    request["messages"].append({"role": "assistant", "content": answer["content"]})
+    return {
+        "key": user.key,
+        "file": file,
+        "container": container,
+        "conversation": {**request, "container": answer["container"]["id"]},
+        "output_file_id": answer["content"][1]["content"]["content"][0]["file_id"],
+    }
+
+
 def without_owner(member):
     member.uid = member.gid = 0
     member.uname = member.gname = ""
@@ -106,6 +133,7 @@ def main(name):
         with Gateway(folder, CONFIG, {**providers.env, **ENVIRONMENT}) as gateway:
             facts = fill(gateway, providers)
             facts["since_format_2"] = fill_since_format_2(gateway, providers)
+            facts["since_format_3"] = fill_since_format_3(gateway, providers)
         text = json.dumps(facts).encode()
         with tarfile.open(FIXTURES / f"{name}.tar.gz", "x:gz") as archive:
             archive.add(gateway.data, "data", filter=without_owner)

@@ -1,5 +1,6 @@
 #include "gateway/api/chat_completions/tools.h"
 
+#include "gateway/api/dialect/sandbox_tools.h"
 #include "gateway/api/dialect/tools.h"
 
 namespace sandgate::api {

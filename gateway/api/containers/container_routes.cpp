@@ -21,7 +21,7 @@ using execution::ContainerFile;
 
 constexpr PageSizes kContainerPageSizes{.usual = 20, .most = 100};
 constexpr Millis kUsualContainerLifetime = 20 * kMinute;
-constexpr Millis kLongestContainerLifetime = 365 * kDay;
+constexpr Millis kLongestContainerLifetime = 36'500 * kDay;
 constexpr std::size_t kLongestContainerName = 256;
 
 Json container_json(const CodeParts& parts, const Container& container) {
@@ -36,6 +36,9 @@ Json container_json(const CodeParts& parts, const Container& container) {
   if (container.lifetime) {
     json.set("expires_after", Json::object({{"anchor", "last_active_at"},
                                             {"minutes", *container.lifetime / kMinute}}));
+  }
+  if (container.forbids_network) {
+    json.set("network_policy", Json::object({{"type", "disabled"}}));
   }
   return json;
 }
@@ -69,7 +72,8 @@ Status create_container(const CodeParts& parts, http::Exchange& exchange) {
       fields.allow_only({"name", "expires_after", "file_ids", "memory_limit", "network_policy"}));
   chat::SandboxOptions options;
   TRY_OK(read_container_options(fields, options));
-  execution::NewContainer wanted{.memory_bytes = options.memory_bytes};
+  execution::NewContainer wanted{.memory_bytes = options.memory_bytes,
+                                 .forbids_network = options.forbids_network};
   TRY(wanted.name, read_name(fields, "name"));
   if (wanted.name.size() > kLongestContainerName) {
     return invalid_field("name", fmt::format("may have at most {} bytes", kLongestContainerName));
@@ -77,9 +81,12 @@ Status create_container(const CodeParts& parts, http::Exchange& exchange) {
   TRY(wanted.lifetime, read_container_lifetime(fields));
 
   TRY(const Container container, parts.containers.create(exchange.caller().user_id, wanted));
-  if (const Status ready = parts.containers.furnish(exchange.caller(), container, options.file_ids,
-                                                    options.forbids_network);
-      !ready) {
+  const auto furnish = [&]() -> Status {
+    TRY_OK(parts.containers.check_network(exchange.caller(), container));
+    TRY_OK(parts.containers.files().add_stored(container.workspace, options.file_ids));
+    return {};
+  };
+  if (const Status ready = furnish(); !ready) {
     TRY_OK(parts.containers.remove(container.workspace));
     return ready;
   }

@@ -1,6 +1,5 @@
 #include "gateway/api/containers/form_upload.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "common/text.h"
@@ -11,7 +10,6 @@ namespace sandgate::api {
 namespace {
 
 constexpr std::size_t kSignatureBytes = 16;
-constexpr std::size_t kLongestFilename = 255;
 constexpr std::size_t kLongestMime = 255;
 constexpr std::string_view kUnknownMime = "application/octet-stream";
 
@@ -38,11 +36,7 @@ execution::IncomingFile FormUpload::file() {
 }
 
 std::string FormUpload::filename() const {
-  const std::string sent = form_.find("file")->filename.value_or("");
-  // The end is kept, since it has the extension.
-  std::string name(utf8_tail(sent.substr(sent.find_last_of("/\\") + 1), kLongestFilename));
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' '; }, '_');
-  return name.empty() || name == "." || name == ".." ? "unnamed" : name;
+  return execution::plain_filename(form_.find("file")->filename.value_or(""));
 }
 
 // The content decides first, since providers refuse a picture that is not of its stated type.

@@ -2,6 +2,7 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "gateway/api/dialect/fields.h"
+#include "gateway/api/dialect/sandbox_tools.h"
 
 namespace sandgate::api {
 namespace {
@@ -168,11 +169,10 @@ Result<chat::Media> read_media_base64(const JsonFields& object, std::string_view
 
 Result<chat::Media> read_openai_file(const JsonFields& file) {
   constexpr auto kKind = chat::Media::Kind::kDocument;
-  if (file.json().has("file_id")) {
-    return refuse_file_id(file, "file_id");
-  }
   chat::Media media;
-  if (file.json().has("file_url")) {
+  if (file.json().has("file_id")) {
+    TRY(media, read_file_id(file, kKind));
+  } else if (file.json().has("file_url")) {
     TRY(media, read_media_url(file, "file_url", kKind));
   } else if (file.json()["file_data"].as_string().contains(':')) {
     TRY(media, read_media_url(file, "file_data", kKind));
@@ -181,12 +181,6 @@ Result<chat::Media> read_openai_file(const JsonFields& file) {
   }
   TRY(media.filename, file.text("filename"));
   return media;
-}
-
-Failure refuse_file_id(const JsonFields& object, std::string_view key) {
-  return unsupported(object, key,
-                     "refers to a file kept by a provider, which is not supported: send the "
-                     "content itself, or upload it to a workspace");
 }
 
 Status read_sealed_turn(const JsonFields& holder, ParsedChat& parsed) {

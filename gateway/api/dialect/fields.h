@@ -89,7 +89,6 @@ Result<chat::Media> read_media_base64(const JsonFields& object, std::string_view
                                       chat::Media::Kind kind, std::string mime);
 // OpenAI's {filename, file_data or file_url}.
 Result<chat::Media> read_openai_file(const JsonFields& file);
-Failure refuse_file_id(const JsonFields& object, std::string_view key);
 // Takes the `encrypted_content` of an item or a message. One that Sandgate did not make is dropped.
 Status read_sealed_turn(const JsonFields& holder, ParsedChat& parsed);
 // Adds to the last message if that is the assistant's.

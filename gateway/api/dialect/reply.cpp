@@ -148,8 +148,10 @@ Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedCh
     TRY_OK(exchange.memory().grow(bytes_of_further_choices(parsed.request)));
   }
   ReplyListener listener(exchange, reply, parsed.request.stream, std::move(parsed.dropped));
-  const pipeline::RunOptions options{.request_id = exchange.request_id(),
-                                     .answer_id = std::move(answer_id)};
+  const pipeline::RunOptions options{
+      .request_id = exchange.request_id(),
+      .answer_id = std::move(answer_id),
+      .hold_memory = [&exchange](std::int64_t bytes) { return exchange.memory().grow(bytes); }};
   pipeline::Outcome outcome =
       pipeline.run(exchange.caller(), std::move(parsed.request), options, listener);
   if (!exchange.has_replied()) {

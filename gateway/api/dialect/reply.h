@@ -10,6 +10,10 @@
 #include "gateway/http/exchange.h"
 #include "gateway/pipeline/pipeline.h"
 
+namespace sandgate::execution {
+class ContainerFiles;
+}
+
 namespace sandgate::api {
 
 // A streamed reply writes its events to the exchange; any other only gathers what it needs.
@@ -48,6 +52,7 @@ struct ResponsesReplyOptions {
   Json settings;  // The request's fields that a response repeats.
   std::string public_url;
   ClientTools client_tools;
+  execution::ContainerFiles* container_files = nullptr;  // To cite them.
   // Gets the finished response before the client does, and says whether it was stored. May be
   // empty.
   std::function<bool(const Json& response, const pipeline::Outcome& outcome)> store;

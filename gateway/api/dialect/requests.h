@@ -36,6 +36,7 @@ struct ParsedChat {
   bool usage_chunk = false;     // Chat Completions: stream_options.include_usage.
   bool search_sources = false;  // Responses: `include` asks for a search's addresses.
   bool search_results = false;  // Likewise for their titles and snippets.
+  bool code_outputs = false;    // Likewise for the content of the pictures that code makes.
 };
 
 // The request's messages are still to be assembled: instructions, earlier turns, then `input`.
@@ -73,7 +74,7 @@ Status check_tool_results(const std::vector<chat::Message>& messages, std::strin
 // Messages clients need a signature on every thinking block, search result and citation. This one
 // stands on those that Anthropic did not sign, and is never passed on.
 constexpr std::string_view kUnsignedThinking = "sandgate-unsigned-v1";
-// Begins the id of a `server_tool_use` block that shows the work of another vendor's tool.
+// Begins the id of a `server_tool_use` block that shows work which Anthropic did not do.
 constexpr std::string_view kForeignServerToolPrefix = "srvtoolu_sandgate_";
 // A Messages tool call's `input` must be an object. This member holds arguments that are none.
 constexpr std::string_view kBrokenArguments = "INVALID_JSON";

@@ -7,6 +7,10 @@
 #include "gateway/providers/calls/upstream.h"
 #include "router/catalogue.h"
 
+namespace sandgate::execution {
+class ContainerFiles;
+}
+
 namespace sandgate::api {
 
 class ResponseStore;
@@ -25,7 +29,8 @@ void add_chat_completions_routes(pipeline::Pipeline& pipeline, http::Routes& rou
 void add_messages_routes(pipeline::Pipeline& pipeline, Millis workspace_lifetime,
                          http::Routes& routes);
 void add_responses_routes(pipeline::Pipeline& pipeline, ResponseStore& store,
-                          const std::string& public_url, http::Routes& routes);
+                          execution::ContainerFiles& container_files, const std::string& public_url,
+                          http::Routes& routes);
 void add_embeddings_route(pipeline::Pipeline& pipeline, const ModelSources& models,
                           http::Routes& routes);
 void add_model_routes(const ModelSources& models, http::Routes& routes);

@@ -36,6 +36,66 @@ Status add_file_id(std::string id, std::string_view field, chat::SandboxOptions&
 
 }  // namespace
 
+Result<chat::Media> read_file_id(const JsonFields& holder, chat::Media::Kind kind) {
+  chat::Media media{.kind = kind};
+  TRY(media.file_id, read_name(holder, "file_id"));
+  return media;
+}
+
+Status read_code_interpreter(const JsonFields& tool, chat::Request& request) {
+  request.code_interpreter = true;
+  if (tool.json()["container"].is_string()) {
+    return read_container_id(tool, "container", request);
+  }
+  TRY(const JsonFields container, tool.object("container"));
+  container.skip({"type"});
+  return read_container_options(container, request.sandbox);
+}
+
+bool is_hosted_shell(const Json& tool) {
+  return tool["type"].as_string() == "shell" &&
+         tool["environment"]["type"].as_string().starts_with("container_");
+}
+
+Status read_hosted_shell(const JsonFields& tool, chat::Request& request) {
+  request.code_interpreter = true;
+  request.sandbox.tool = chat::SandboxOptions::Tool::kShell;
+  TRY(const JsonFields environment, tool.object("environment"));
+  TRY(const std::string type,
+      read_required_enum(environment, "type", {"container_auto", "container_reference"}));
+  return type == "container_auto" ? read_container_options(environment, request.sandbox)
+                                  : read_container_id(environment, "container_id", request);
+}
+
+void use_code_execution(std::string_view type, chat::Request& request) {
+  using Tool = chat::SandboxOptions::Tool;
+  request.code_interpreter = true;
+  request.sandbox.tool = type == "code_execution_20250522" ? Tool::kPython : Tool::kBashAndEditor;
+}
+
+Status read_container_id(const JsonFields& holder, std::string_view key, chat::Request& request) {
+  TRY(request.workspace, read_name(holder, key));
+  request.sandbox.names_container = true;
+  return {};
+}
+
+// The id keeps apart the conversations that differ only in their files.
+Result<chat::Part> read_container_upload(const JsonFields& block) {
+  TRY(const std::string id, read_name(block, "file_id"));
+  TRY(const chat::CacheMark cache, read_cache_mark(block));
+  return chat::Part{.content = chat::Text{fmt::format("[The file {} is in the sandbox.]", id)},
+                    .cache = cache};
+}
+
+Status list_container_uploads(const JsonFields& message, chat::SandboxOptions& options) {
+  for (const Json& block : message.json()["content"].items()) {
+    if (block["type"].as_string() == "container_upload") {
+      TRY_OK(add_file_id(block["file_id"].as_string(), message.path_of("content"), options));
+    }
+  }
+  return {};
+}
+
 Status read_container_options(const JsonFields& container, chat::SandboxOptions& options) {
   TRY(std::vector<std::string> ids, container.texts("file_ids"));
   for (std::string& id : ids) {

@@ -11,6 +11,22 @@
 
 namespace sandgate::api {
 
+// An image or a document that has a `file_id`.
+Result<chat::Media> read_file_id(const JsonFields& holder, chat::Media::Kind kind);
+
+Status read_code_interpreter(const JsonFields& tool, chat::Request& request);
+// Whether it is OpenAI's shell, and not one that the client runs.
+bool is_hosted_shell(const Json& tool);
+Status read_hosted_shell(const JsonFields& tool, chat::Request& request);
+// For a type that begins with "code_execution_".
+void use_code_execution(std::string_view type, chat::Request& request);
+// A reply gives the workspace as the container's id, so a client may send it back as that.
+Status read_container_id(const JsonFields& holder, std::string_view key, chat::Request& request);
+// The text that stands for Anthropic's container_upload block in its message.
+Result<chat::Part> read_container_upload(const JsonFields& block);
+// Lists the files of those blocks.
+Status list_container_uploads(const JsonFields& message, chat::SandboxOptions& options);
+
 // OpenAI's `file_ids`, `memory_limit` and `network_policy`.
 Status read_container_options(const JsonFields& container, chat::SandboxOptions& options);
 // The largest of OpenAI's sizes, such as "4g", that fits.

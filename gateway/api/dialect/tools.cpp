@@ -85,21 +85,6 @@ Status check_tools(const chat::Request& request) {
   return {};
 }
 
-// A reply gives the workspace as the container's id, so a client may send it back as that.
-Status read_code_interpreter(const JsonFields& tool, chat::Request& request) {
-  request.code_interpreter = true;
-  if (tool.json()["container"].is_string()) {
-    TRY(request.workspace, read_name(tool, "container"));
-    return {};
-  }
-  TRY(const JsonFields container, tool.object("container"));
-  container.skip({"type"});
-  if (container.json()["file_ids"].size() > 0) {
-    return refuse_file_id(container, "file_ids");
-  }
-  return {};
-}
-
 void keep_last_definitions(std::vector<chat::Tool>& tools) {
   std::set<std::string> seen;
   std::vector<chat::Tool> kept;

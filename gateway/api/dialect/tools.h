@@ -21,7 +21,6 @@ Status check_tool_count(std::size_t count);
 Result<std::vector<JsonFields>> read_tool_list(const JsonFields& holder);
 Result<std::string> read_tool_name(const JsonFields& tool);
 Result<chat::Tool> read_function(const JsonFields& function, std::string_view schema_key);
-Status read_code_interpreter(const JsonFields& tool, chat::Request& request);
 // A conversation can define a tool anew.
 void keep_last_definitions(std::vector<chat::Tool>& tools);
 // Names must differ, and the choice must be among the tools.

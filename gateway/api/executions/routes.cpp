@@ -90,6 +90,7 @@ Result<execution::ExecutionResult> run_in_named_container(
     const CodeParts& parts, const Caller& caller, execution::ExecutionRequest request,
     const execution::ExecutionObserver& observer) {
   TRY(execution::Container container, parts.containers.open(caller, request.session));
+  TRY_OK(parts.containers.check_network(caller, container));
   if (!request.memory_bytes) {
     request.memory_bytes = parts.containers.memory_of(container);
   }

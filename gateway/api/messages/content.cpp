@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "common/text.h"
+#include "gateway/api/dialect/sandbox_tools.h"
+#include "gateway/api/messages/code_blocks.h"
 #include "gateway/api/messages/hosted_blocks.h"
 #include "gateway/api/messages/tools.h"
 
@@ -22,11 +24,12 @@ Result<chat::Media> read_source(const JsonFields& block, MediaKind kind) {
     return read_media_url(source, "url", kind);
   }
   if (type == "file") {
-    return refuse_file_id(source, "file_id");
+    return read_file_id(source, kind);
   }
   if (type != "base64") {
-    return unsupported_type(
-        source, kind == MediaKind::kImage ? "base64 or url" : "base64, url, text or content");
+    return unsupported_type(source, kind == MediaKind::kImage
+                                        ? "base64, url or file"
+                                        : "base64, url, file, text or content");
   }
   TRY(std::string mime, read_name(source, "media_type"));
   return read_media_base64(source, "data", kind, std::move(mime));
@@ -179,18 +182,6 @@ Result<chat::Part> read_assistant_block(const JsonFields& block) {
       block, "text, tool_use, thinking, redacted_thinking, or the blocks of a search or a fetch");
 }
 
-// The pipeline keeps the rounds that these blocks showed, and puts them back itself.
-bool shows_execution(const Json& block) {
-  const std::string& type = block["type"].as_string();
-  return type == "code_execution_tool_result" ||
-         (type == "server_tool_use" && block["name"].as_string() == "code_execution");
-}
-
-std::string first_execution_id(const Json& content) {
-  const auto first = std::ranges::find_if(content.items(), shows_execution);
-  return first == content.items().end() ? "" : (*first)["id"].as_string();
-}
-
 Result<std::vector<chat::Part>> read_assistant_content(const JsonFields& message) {
   if (message.json()["content"].is_string()) {
     return read_content(message, "content", chat::Role::kAssistant, read_only_text);
@@ -198,6 +189,7 @@ Result<std::vector<chat::Part>> read_assistant_content(const JsonFields& message
   TRY(const std::vector<JsonFields> blocks, as_parts(message, "content"));
   std::vector<chat::Part> parts;
   for (const JsonFields& block : blocks) {
+    // The pipeline keeps the rounds that these blocks showed, and puts them back itself.
     if (shows_execution(block.json())) {
       std::ignore = block.take_all();
     } else {
@@ -208,6 +200,9 @@ Result<std::vector<chat::Part>> read_assistant_content(const JsonFields& message
 }
 
 Result<chat::Part> read_user_block(const JsonFields& block, chat::Role /*role*/) {
+  if (type_of(block) == "container_upload") {
+    return read_container_upload(block);
+  }
   return type_of(block) == "tool_result" ? read_tool_result(block)
                                          : read_plain_block(block, Citable::kYes);
 }
@@ -240,9 +235,7 @@ Status read_system_message(const JsonFields& fields, bool has_later_user_message
 Status read_assistant_message(const JsonFields& fields, std::vector<chat::Message>& messages) {
   TRY(std::vector<chat::Part> parts, read_assistant_content(fields));
   append_to_assistant(messages, std::move(parts));
-  if (std::string& id = messages.back().source.id; id.empty()) {
-    id = first_execution_id(fields.json()["content"]);
-  }
+  note_executions(fields.json()["content"], messages.back().source);
   return {};
 }
 
@@ -291,6 +284,7 @@ Status read_anthropic_conversation(const JsonFields& body, const std::vector<Jso
     if (role == "user") {
       --users_to_come;
       TRY_OK(read_user_message(turn, messages));
+      TRY_OK(list_container_uploads(turn, parsed.request.sandbox));
     } else if (role == "assistant") {
       TRY_OK(read_assistant_message(turn, messages));
     } else {

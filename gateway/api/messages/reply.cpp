@@ -5,6 +5,7 @@
 
 #include "common/crypto.h"
 #include "gateway/api/dialect/block_sequence.h"
+#include "gateway/api/messages/code_blocks.h"
 #include "gateway/api/messages/hosted_blocks.h"
 #include "gateway/api/messages/output.h"
 #include "gateway/http/errors.h"
@@ -89,26 +90,12 @@ Json delta_json(Kind kind, const std::string& text) {
   return Json::object({{"type", "text_delta"}, {"text", text}});
 }
 
-Json execution_result_json(const pipeline::ExecutionFinished& execution) {
-  const execution::ExecutionResult& result = execution.result;
-  const bool hides_failure =
-      result.status != execution::ExecutionStatus::kOk && result.exit_code == 0;
-  return Json::object({
-      {"type", "code_execution_tool_result"},
-      {"tool_use_id", execution.call.id},
-      {"content", Json::object({{"type", "code_execution_result"},
-                                {"stdout", result.stdout_text},
-                                {"stderr", result.stderr_text},
-                                {"return_code", hides_failure ? 1 : result.exit_code},
-                                {"content", Json::array()}})},
-  });
-}
-
 class MessagesReply : public Reply, private BlockWriter {
  public:
   MessagesReply(http::Exchange& exchange, const ParsedChat& parsed, Millis workspace_lifetime)
       : exchange_(exchange),
         workspace_lifetime_(workspace_lifetime),
+        code_tool_(parsed.request.sandbox.tool),
         stream_(parsed.request.stream),
         shows_thinking_(parsed.request.reasoning.want_text) {}
 
@@ -116,6 +103,7 @@ class MessagesReply : public Reply, private BlockWriter {
     // Clients that did not ask for thinking read content[0].text. Only Claude's own clients have
     // to expect a thinking block there.
     shows_thinking_ = shows_thinking_ || started.route.model.starts_with("anthropic/");
+    workspace_lifetime_ = started.container_lifetime.value_or(workspace_lifetime_);
     if (stream_) {
       Json message = envelope(started.route.model);
       add_container(message, started.workspace);
@@ -134,9 +122,9 @@ class MessagesReply : public Reply, private BlockWriter {
       }
     } else if (const auto* call = event.as<pipeline::ExecutionStarted>()) {
       blocks_.flush();
-      add_execution_call(*call);
+      output_.add_block(code_call_block(*call, code_tool_));
     } else if (const auto* execution = event.as<pipeline::ExecutionFinished>()) {
-      output_.add_block(execution_result_json(*execution));
+      output_.add_block(code_result_block(*execution, code_tool_));
     } else if (stream_) {
       output_.write("ping", Json::object({{"sandgate", progress_json(event)}}));
     }
@@ -217,17 +205,6 @@ class MessagesReply : public Reply, private BlockWriter {
 
   void leave_out(std::string_view what) override { add_dropped(what); }
 
-  void add_execution_call(const pipeline::ExecutionStarted& call) {
-    Json input = Json::object({{"code", call.code}, {"language", call.language}});
-    if (!call.packages.empty()) {
-      input.set("packages", Json::strings(call.packages));
-    }
-    output_.add_block(Json::object({{"type", "server_tool_use"},
-                                    {"id", call.id},
-                                    {"name", "code_execution"},
-                                    {"input", std::move(input)}}));
-  }
-
   void add_stop(Json& body, const pipeline::Outcome& outcome) const {
     const chat::Finish& finish = outcome.choices.front().finish;
     body.set("stop_reason", stop_reason(finish, has_refusal_));
@@ -260,6 +237,7 @@ class MessagesReply : public Reply, private BlockWriter {
 
   http::Exchange& exchange_;
   Millis workspace_lifetime_;
+  chat::SandboxOptions::Tool code_tool_;
   bool stream_;
   bool shows_thinking_;
   bool has_refusal_ = false;

@@ -1,5 +1,6 @@
 // The request of POST /v1/messages and /v1/messages/count_tokens.
 #include "gateway/api/dialect/fields.h"
+#include "gateway/api/dialect/sandbox_tools.h"
 #include "gateway/api/messages/content.h"
 #include "gateway/api/messages/tools.h"
 
@@ -44,16 +45,14 @@ Status check_thinking_budget(const Json& body, const chat::Request& request) {
   return {};
 }
 
-// A reply gives the workspace as the container's id, so a client may send it back as that: alone,
-// or in an object that can also list skills.
+// The id may come alone, or in an object that can also list skills.
 Status read_container(const JsonFields& body, ParsedChat& parsed) {
   if (body.json()["container"].is_string()) {
-    TRY(parsed.request.workspace, read_name(body, "container"));
-    return {};
+    return read_container_id(body, "container", parsed.request);
   }
   TRY(const JsonFields container, body.object("container"));
   if (container.json().has("id")) {
-    TRY(parsed.request.workspace, read_name(container, "id"));
+    return read_container_id(container, "id", parsed.request);
   }
   return {};
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "gateway/api/dialect/sandbox_tools.h"
 #include "gateway/api/dialect/tools.h"
 #include "gateway/api/messages/hosted_blocks.h"
 
@@ -54,8 +55,10 @@ Result<chat::Tool> read_client_function(const JsonFields& tool, const std::strin
 Status read_anthropic_tool(const JsonFields& tool, chat::Request& request) {
   TRY(const std::string type, tool.text("type", "custom"));
   tool.skip({"name"});  // That of a tool which the client does not run follows from its type.
-  if (type == "code_interpreter" || type.starts_with("code_execution_")) {
+  if (type == "code_interpreter") {
     request.code_interpreter = true;
+  } else if (type.starts_with("code_execution_")) {
+    use_code_execution(type, request);
   } else if (type.starts_with("web_search_")) {
     TRY(request.hosted.web_search, read_web_search(tool));
   } else if (type.starts_with("web_fetch_")) {

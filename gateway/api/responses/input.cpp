@@ -3,17 +3,18 @@
 #include <fmt/core.h>
 
 #include "common/text.h"
+#include "gateway/api/dialect/sandbox_tools.h"
 #include "gateway/api/responses/client_calls.h"
+#include "gateway/api/responses/code_items.h"
 #include "gateway/api/responses/hosted_items.h"
 
 namespace sandgate::api {
 namespace {
 
 Result<chat::Media> read_image(const JsonFields& part) {
-  if (part.json().has("file_id")) {
-    return refuse_file_id(part, "file_id");
-  }
-  TRY(chat::Media media, read_media_url(part, "image_url", chat::Media::Kind::kImage));
+  constexpr auto kKind = chat::Media::Kind::kImage;
+  TRY(chat::Media media, part.json().has("file_id") ? read_file_id(part, kKind)
+                                                    : read_media_url(part, "image_url", kKind));
   TRY(media.detail, read_image_detail(part));
   return media;
 }
@@ -106,13 +107,6 @@ Status read_item(const JsonFields& item, std::vector<chat::Message>& messages) {
   if (type == "reasoning") {
     return read_reasoning_item(item, messages);
   }
-  if (type == "code_interpreter_call") {
-    // The pipeline puts back the round that it showed.
-    item.skip({"code", "outputs"});
-    append_to_assistant(messages, {});
-    TRY(messages.back().source.workspace, item.text("container_id"));
-    return {};
-  }
   if (is_hosted_item(item.json())) {
     return read_hosted_item(item, messages);
   }
@@ -164,11 +158,13 @@ void note_source(const Json& item, std::vector<chat::Message>& messages) {
 Status read_items(const std::vector<JsonFields>& items, ParsedResponses& parsed) {
   std::vector<chat::Message>& messages = parsed.input;
   std::string last_caller;
+  CodeItemReader code_items;
   for (const JsonFields& item : items) {
-    TRY_OK(read_item(item, messages));
+    TRY(const bool shows_code, code_items.read(item, messages));
+    TRY_OK(shows_code ? Status() : read_item(item, messages));
     TRY_OK(read_sealed_turn(item, parsed));
     note_source(item.json(), messages);
-    if (!is_client_call(type_of(item)) || is_hosted_item(item.json())) {
+    if (shows_code || !is_client_call(type_of(item)) || is_hosted_item(item.json())) {
       continue;
     }
     std::string caller = response_id_of_item(item.json()["id"].as_string());

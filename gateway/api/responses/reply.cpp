@@ -4,11 +4,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "common/text.h"
 #include "gateway/api/dialect/block_sequence.h"
 #include "gateway/api/dialect/citations.h"
 #include "gateway/api/responses/client_calls.h"
+#include "gateway/api/responses/code_items.h"
 #include "gateway/api/responses/hosted_items.h"
 #include "gateway/api/responses/output.h"
 #include "gateway/http/errors.h"
@@ -68,20 +71,6 @@ Json item_json(const Block& block, const std::string& id, const char* status, Js
                        {"content", std::move(parts)}});
 }
 
-Json execution_outputs(const execution::ExecutionResult& result, const std::string& files_url) {
-  Json outputs = Json::array();
-  if (std::string logs = result.stdout_text + result.stderr_text; !logs.empty()) {
-    outputs.push(Json::object({{"type", "logs"}, {"logs", std::move(logs)}}));
-  }
-  for (const execution::FileInfo& file : result.files) {
-    if (file.mime.starts_with("image/")) {
-      outputs.push(
-          Json::object({{"type", "image"}, {"url", files_url + percent_encode(file.path, "/")}}));
-    }
-  }
-  return outputs;
-}
-
 Json usage_json(const pipeline::Outcome& outcome) {
   const TokenUsage& usage = outcome.usage;
   return Json::object({
@@ -130,11 +119,13 @@ class ResponsesReply : public Reply, private BlockWriter {
         options_(std::move(options)),
         stream_(parsed.request.stream),
         model_(parsed.request.model),
-        hosted_(output_, options_.client_tools, parsed) {}
+        hosted_(output_, options_.client_tools, parsed),
+        files_(exchange, *options_.container_files, options_.public_url, parsed.code_outputs),
+        code_(output_, files_, parsed.request.sandbox.tool) {}
 
   void begin(const pipeline::Started& started) override {
     model_ = started.route.model;
-    workspace_ = started.workspace;
+    files_.set_container(started.workspace);
     announce();
   }
 
@@ -145,20 +136,15 @@ class ResponsesReply : public Reply, private BlockWriter {
       if (reasoning == nullptr || !reasoning->text.empty()) {
         blocks_.add(*delta);
       }
-    } else if (const auto* call = event.as<pipeline::ExecutionStarted>()) {
-      blocks_.flush();
-      open_execution(*call);
-    } else if (const auto* execution = event.as<pipeline::ExecutionFinished>()) {
-      close_execution(*execution);
     } else {
-      // The SDKs refuse events that they do not know, so output rides on one that they do.
-      output_.write_about_item("code_interpreter_call", "interpreting",
-                               Json::object({{"sandgate", progress_json(event)}}));
+      blocks_.flush();
+      code_.add(event);
     }
   }
 
   void finish(const pipeline::Outcome& outcome) override {
     const std::string_view reason = incomplete_reason(outcome.choices.front().finish.reason);
+    files_.cite_next(outcome.files);
     blocks_.flush(!reason.empty());
     hosted_.flush();
     if (!outcome.sealed_turn.empty()) {
@@ -263,6 +249,7 @@ class ResponsesReply : public Reply, private BlockWriter {
     Json done = block_event(block, names.text_key, block.text);
     if (block.kind == Kind::kText) {
       done.set("logprobs", logprobs_);
+      cite_files(block);
     }
     output_.write_about_item(names.text_event, "done", std::move(done));
     const Json part = part_json(block, logprobs_, annotations_);
@@ -278,6 +265,21 @@ class ResponsesReply : public Reply, private BlockWriter {
     }
     Json annotation = url_citation_json(citation, block.text);
     annotation.set("type", "url_citation");
+    annotate(block, std::move(annotation));
+  }
+
+  void cite_files(const Block& block) {
+    Result<std::vector<Json>> citations = files_.citations_for(block.text);
+    if (!citations) {  // The answer is paid for, so it goes out without them.
+      leave_out("container_file_citation");
+      return;
+    }
+    for (Json& citation : *citations) {
+      annotate(block, std::move(citation));
+    }
+  }
+
+  void annotate(const Block& block, Json annotation) {
     Json event = block_event(block, "annotation", annotation);
     event.set("annotation_index", annotations_.size());
     output_.write_about_item("output_text.annotation", "added", std::move(event));
@@ -340,36 +342,6 @@ class ResponsesReply : public Reply, private BlockWriter {
     return event;
   }
 
-  [[nodiscard]] Json execution_item(const char* status, const std::string& code,
-                                    Json outputs) const {
-    return Json::object({{"id", output_.item_id()},
-                         {"type", "code_interpreter_call"},
-                         {"status", status},
-                         {"container_id", workspace_},
-                         {"code", code},
-                         {"outputs", std::move(outputs)}});
-  }
-
-  void open_execution(const pipeline::ExecutionStarted& call) {
-    output_.name_next_item("ci");
-    output_.write_item("added", execution_item("in_progress", "", Json::array()));
-    output_.write_about_item("code_interpreter_call", "in_progress");
-    output_.write_about_item("code_interpreter_call_code", "delta",
-                             Json::object({{"delta", call.code}}));
-    output_.write_about_item("code_interpreter_call_code", "done",
-                             Json::object({{"code", call.code}}));
-    output_.write_about_item("code_interpreter_call", "interpreting");
-  }
-
-  void close_execution(const pipeline::ExecutionFinished& execution) {
-    const std::string files_url =
-        fmt::format("{}/v1/workspaces/{}/files/", options_.public_url, percent_encode(workspace_));
-    output_.write_about_item("code_interpreter_call", "completed");
-    output_.end_item(execution_item(
-        execution.result.status == execution::ExecutionStatus::kOk ? "completed" : "failed",
-        execution.call.code, execution_outputs(execution.result, files_url)));
-  }
-
   [[nodiscard]] Json envelope(const std::string& model, const char* status) const {
     Json response = Json::object({{"id", options_.id},
                                   {"object", "response"},
@@ -401,13 +373,14 @@ class ResponsesReply : public Reply, private BlockWriter {
   bool stream_;
   bool has_failed_ = false;
   std::string model_;
-  std::string workspace_;
   std::int64_t created_ = system_clock().now() / kSecond;
   Json logprobs_;      // Of the open item.
   Json annotations_;   // Likewise.
   ClientTool called_;  // Likewise.
   ResponsesOutput output_{exchange_, stream_, options_.id};
   HostedItems hosted_;
+  ShownFiles files_;
+  CodeItems code_;
   BlockSequence blocks_{*this};
 };
 

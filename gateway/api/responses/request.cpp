@@ -47,7 +47,9 @@ Status read_includes(const JsonFields& body, ParsedResponses& parsed) {
       parsed.search_sources = true;
     } else if (name == "web_search_call.results") {
       parsed.search_results = true;
-    } else if (!is_one_of(name, {"code_interpreter_call.outputs", "reasoning.encrypted_content"})) {
+    } else if (name == "code_interpreter_call.outputs") {
+      parsed.code_outputs = true;
+    } else if (name != "reasoning.encrypted_content") {
       note_dropped("include." + name, parsed.dropped);
     }
   }

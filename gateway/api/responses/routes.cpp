@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "gateway/api/dialect/reply.h"
+#include "gateway/api/responses/inline_files.h"
 #include "gateway/api/responses/response_store.h"
 
 namespace sandgate::api {
@@ -159,19 +160,23 @@ bool try_to_store(ResponseStore& store, const std::string& user_id, NewResponse&
 }
 
 Status create_response(pipeline::Pipeline& pipeline, ResponseStore& store,
-                       const std::string& public_url, http::Exchange& exchange) {
+                       execution::ContainerFiles& container_files, const std::string& public_url,
+                       http::Exchange& exchange) {
   const std::string& user_id = exchange.caller().user_id;
   TRY(Json body, exchange.read_json());
   http::MemoryShare& memory = exchange.memory();
   TRY_OK(expand_references(ItemFinder(store, user_id, memory), body));
+  TRY(std::vector<chat::InlineFile> inline_files, take_inline_files(body, memory));
   TRY(ParsedResponses parsed, parse_responses(body, exchange.header(kWorkspaceHeader)));
+  parsed.request.sandbox.inline_files = std::move(inline_files);
   TRY(ResponseThread thread, earlier_turns(store, user_id, parsed.previous_response_id, memory));
   TRY_OK(assemble_messages(parsed, std::move(thread.messages)));
 
   ResponsesReplyOptions options{.id = new_id("resp"),
                                 .settings = repeated_settings(body, parsed.request.store),
                                 .public_url = public_url,
-                                .client_tools = std::move(parsed.client_tools)};
+                                .client_tools = std::move(parsed.client_tools),
+                                .container_files = &container_files};
   body = Json();
   NewResponse record{.id = options.id,
                      .thread_id = thread.id.empty() ? options.id : thread.id,
@@ -211,10 +216,11 @@ Status delete_response(ResponseStore& store, http::Exchange& exchange) {
 }  // namespace
 
 void add_responses_routes(pipeline::Pipeline& pipeline, ResponseStore& store,
-                          const std::string& public_url, http::Routes& routes) {
+                          execution::ContainerFiles& container_files, const std::string& public_url,
+                          http::Routes& routes) {
   routes.add({"POST", "/v1/responses", http::Access::kUser, "Answer, as OpenAI's Responses API",
-              [&pipeline, &store, public_url](http::Exchange& exchange) {
-                return create_response(pipeline, store, public_url, exchange);
+              [&pipeline, &store, &container_files, public_url](http::Exchange& exchange) {
+                return create_response(pipeline, store, container_files, public_url, exchange);
               },
               http::Route::kPromptBody});
   routes.add({"GET", "/v1/responses/{id}", http::Access::kUser, "Read a stored response",

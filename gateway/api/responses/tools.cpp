@@ -6,6 +6,7 @@
 
 #include "common/crypto.h"
 #include "common/text.h"
+#include "gateway/api/dialect/sandbox_tools.h"
 #include "gateway/api/dialect/tools.h"
 #include "gateway/api/responses/client_calls.h"
 #include "gateway/api/responses/hosted_items.h"
@@ -145,6 +146,9 @@ Status read_responses_tool(const JsonFields& tool, ParsedResponses& parsed) {
   if (type == "code_interpreter") {
     return read_code_interpreter(tool, parsed.request);
   }
+  if (is_hosted_shell(tool.json())) {
+    return read_hosted_shell(tool, parsed.request);
+  }
   if (type == "namespace") {
     return read_namespace(tool, parsed);
   }
@@ -232,6 +236,11 @@ Result<chat::ToolChoice> read_chosen_tool(const JsonFields& chosen) {
   return choice;
 }
 
+Result<chat::ToolChoice> read_chosen_beside_hosted_shell(const JsonFields& chosen) {
+  return type_of(chosen) == "shell" ? chat::ToolChoice{.name = std::string(kRunCode)}
+                                    : read_chosen_tool(chosen);
+}
+
 Status read_max_tool_calls(const JsonFields& body, chat::HostedTools& hosted) {
   if (hosted.web_search) {
     TRY_OK(read_max_uses(body, "max_tool_calls", hosted.web_search->max_uses));
@@ -282,7 +291,9 @@ Status read_responses_tools(const JsonFields& body, const std::vector<JsonFields
   TRY_OK(read_responses_list(body, parsed));
   TRY_OK(read_tools_of_items(items, parsed));
   TRY_OK(read_max_tool_calls(body, parsed.request.hosted));
-  TRY_OK(read_openai_choice(body, read_chosen_tool, parsed.request));
+  const bool hosts_shell = parsed.request.sandbox.tool == chat::SandboxOptions::Tool::kShell;
+  TRY_OK(read_openai_choice(body, hosts_shell ? read_chosen_beside_hosted_shell : read_chosen_tool,
+                            parsed.request));
   hide_unloaded_tools(parsed);
   return check_tools(parsed.request);
 }

@@ -110,6 +110,25 @@ Result<ContainerFile> ContainerFiles::add(const Workspace& container, const std:
   return place(container, filename, content, "");
 }
 
+Result<ContainerFile> ContainerFiles::copy_of(const Workspace& container,
+                                              const std::vector<Upload>& uploads,
+                                              const std::string& file_id) {
+  for (const Upload& upload : uploads) {
+    if (upload.file_id != file_id) {
+      continue;
+    }
+    Result<ContainerFile> copy = at_path(container, upload.path);
+    if (copy) {
+      copy->is_uploaded = true;
+      copy->original = file_id;
+    }
+    if (copy || copy.error().code != Code::kNotFound) {
+      return copy;
+    }
+  }
+  return no_such_container_file();
+}
+
 Result<std::vector<ContainerFile>> ContainerFiles::add_stored(
     const Workspace& container, const std::vector<std::string>& file_ids) {
   std::vector<ContainerFile> copies;
@@ -123,16 +142,8 @@ Result<std::vector<ContainerFile>> ContainerFiles::add_stored(
     if (!seen.insert(id).second) {
       continue;
     }
-    bool was_copied = false;
-    Result<ContainerFile> copy = no_such_container_file();
-    for (const Upload& upload : uploads) {
-      if (!copy && upload.file_id == id) {
-        was_copied = true;
-        copy = at_path(container, upload.path);
-      }
-    }
-    if (copy) {
-      copy->is_uploaded = true;
+    const bool was_copied = std::ranges::find(uploads, id, &Upload::file_id) != uploads.end();
+    if (Result<ContainerFile> copy = copy_of(container, uploads, id)) {
       copies.push_back(std::move(*copy));
     } else if (copy.error().code != Code::kNotFound) {
       return Failure(copy.error());
@@ -145,8 +156,34 @@ Result<std::vector<ContainerFile>> ContainerFiles::add_stored(
   for (const StoredFile& original : originals) {
     TRY(copies.emplace_back(), place(container, original.filename,
                                      store_.content_of(container.user_id, original), original.id));
+    copies.back().original = original.id;
   }
   return copies;
+}
+
+Result<ContainerFile> ContainerFiles::add_once(const Workspace& container, const std::string& id,
+                                               const std::string& filename,
+                                               std::string_view content) {
+  // The id may tell of the content, and this column is not encrypted.
+  TRY(const std::string hash, hash_of(container, id));
+  TRY(const std::vector<Upload> uploads, uploads_of(container));
+  Result<ContainerFile> copy = copy_of(container, uploads, to_hex(hash));
+  if (!copy && copy.error().code == Code::kNotFound) {
+    const auto source = [content](const executor::ByteSink& sink) { return sink(content); };
+    copy = place(container, plain_filename(filename), source, to_hex(hash));
+  }
+  if (copy) {
+    copy->original = id;
+  }
+  return copy;
+}
+
+executor::ByteSource ContainerFiles::content_of(const Workspace& container,
+                                                const std::string& path) {
+  return [this, container, path](const executor::ByteSink& sink) {
+    return workspaces_.read(
+        container, path, [](const executor::WorkspaceFile&) { return Status(); }, sink);
+  };
 }
 
 Result<ContainerFile> ContainerFiles::get(const Workspace& container, const std::string& id) {
@@ -184,6 +221,17 @@ Result<Page<ContainerFile>> ContainerFiles::list(const Workspace& container,
     page.items.push_back(container_file_of(container, *next, is_uploaded));
   }
   return page;
+}
+
+Result<std::set<std::string>> ContainerFiles::paths_in(const Workspace& container) {
+  TRY(std::vector<executor::WorkspaceFile> files, workspaces_.files(container, {}));
+  std::set<std::string> paths;
+  for (executor::WorkspaceFile& file : files) {
+    if (file.kind == executor::FileKind::kFile) {
+      paths.insert(std::move(file.path));
+    }
+  }
+  return paths;
 }
 
 Status ContainerFiles::remove(const Workspace& container, const std::string& id) {

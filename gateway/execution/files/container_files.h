@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ struct ContainerFile {
   std::int64_t size = 0;
   UnixMillis modified_at = 0;
   bool is_uploaded = false;
+  std::string original;  // From add_stored() and add_once(): the id of what it is a copy of.
 };
 
 // It holds the path, so a file has its id as soon as code has made it.
@@ -39,9 +41,14 @@ class ContainerFiles {
   // a copy that is still there stays as it is, and needs its original no longer.
   Result<std::vector<ContainerFile>> add_stored(const Workspace& container,
                                                 const std::vector<std::string>& file_ids);
+  // Likewise for content that comes with every turn. `id` stands for that content.
+  Result<ContainerFile> add_once(const Workspace& container, const std::string& id,
+                                 const std::string& filename, std::string_view content);
 
+  executor::ByteSource content_of(const Workspace& container, const std::string& path);
   Result<ContainerFile> get(const Workspace& container, const std::string& id);
   Result<Page<ContainerFile>> list(const Workspace& container, const PageQuery& query);
+  Result<std::set<std::string>> paths_in(const Workspace& container);
   Status remove(const Workspace& container, const std::string& id);
   Status forget_uploads(const Workspace& container);
 
@@ -54,6 +61,8 @@ class ContainerFiles {
   Result<std::string> hash_of(const Workspace& container, std::string_view path = {});
   Result<std::vector<Upload>> uploads_of(const Workspace& container);
   Result<ContainerFile> at_path(const Workspace& container, const std::string& path);
+  Result<ContainerFile> copy_of(const Workspace& container, const std::vector<Upload>& uploads,
+                                const std::string& file_id);
   Result<ContainerFile> place(const Workspace& container, const std::string& filename,
                               const executor::ByteSource& content, const std::string& file_id);
 

@@ -71,16 +71,18 @@ Result<Container> Containers::create(const std::string& user_id, const NewContai
     }
     return tx.execute(
         "INSERT INTO containers (user_id, id, ordinal, created_at, lifetime, expires_at, "
-        "memory_bytes, name_hash, sealed_name) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+        "memory_bytes, name_hash, sealed_name, forbids_network) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
         {user_id, id, ordinal_of(id), now, wanted.lifetime, now + wanted.lifetime,
-         wanted.memory_bytes, Blob{hash}, Blob{sealed}});
+         wanted.memory_bytes, Blob{hash}, Blob{sealed}, wanted.forbids_network});
   }));
   return Container{.workspace = {user_id, id},
                    .name = wanted.name,
                    .created_at = now,
                    .last_active_at = now,
                    .lifetime = wanted.lifetime,
-                   .memory_bytes = wanted.memory_bytes};
+                   .memory_bytes = wanted.memory_bytes,
+                   .forbids_network = wanted.forbids_network};
 }
 
 Result<Container> Containers::container_of(const std::string& user_id, const Row& row) {
@@ -89,7 +91,8 @@ Result<Container> Containers::container_of(const std::string& user_id, const Row
                       .created_at = row.integer(1),
                       .last_active_at = row.integer(3) - row.integer(2),
                       .lifetime = row.integer(2),
-                      .memory_bytes = row.optional_integer(4)};
+                      .memory_bytes = row.optional_integer(4),
+                      .forbids_network = row.integer(6) != 0};
   if (!row.is_null(5)) {
     TRY(container.name,
         parts_.keyring.unseal(user_id, container_name_context(container.id()), row.blob(5)));
@@ -103,8 +106,8 @@ Result<Container> Containers::find(const Caller& caller, const std::string& id, 
   if (is_container_id(id)) {
     TRY(const std::optional<Row> row, parts_.database.read([&](Transaction& tx) {
       return tx.query_one(
-          "SELECT id, created_at, lifetime, expires_at, memory_bytes, sealed_name FROM containers "
-          "WHERE user_id = ?1 AND id = ?2 AND expires_at > ?3",
+          "SELECT id, created_at, lifetime, expires_at, memory_bytes, sealed_name, forbids_network "
+          "FROM containers WHERE user_id = ?1 AND id = ?2 AND expires_at > ?3",
           {caller.user_id, id, now});
     }));
     if (row) {
@@ -177,12 +180,14 @@ void Containers::note_use(Container& container) {
 Result<Page<Container>> Containers::list(const std::string& user_id, const PageQuery& query,
                                          const std::string& name) {
   constexpr Sql kOldestFirst =
-      "SELECT id, created_at, lifetime, expires_at, memory_bytes, sealed_name FROM containers "
-      "WHERE user_id = ?1 AND ordinal > ?2 AND expires_at > ?3 AND (?4 = 1 OR name_hash = ?5) "
+      "SELECT id, created_at, lifetime, expires_at, memory_bytes, sealed_name, forbids_network "
+      "FROM containers WHERE user_id = ?1 AND ordinal > ?2 AND expires_at > ?3 AND (?4 = 1 OR "
+      "name_hash = ?5) "
       "ORDER BY ordinal LIMIT ?6";
   constexpr Sql kNewestFirst =
-      "SELECT id, created_at, lifetime, expires_at, memory_bytes, sealed_name FROM containers "
-      "WHERE user_id = ?1 AND ordinal < ?2 AND expires_at > ?3 AND (?4 = 1 OR name_hash = ?5) "
+      "SELECT id, created_at, lifetime, expires_at, memory_bytes, sealed_name, forbids_network "
+      "FROM containers WHERE user_id = ?1 AND ordinal < ?2 AND expires_at > ?3 AND (?4 = 1 OR "
+      "name_hash = ?5) "
       "ORDER BY ordinal DESC LIMIT ?6";
   TRY(const std::string hash, name_hash(user_id, name));
   TRY(std::vector<Row> rows, parts_.database.read([&](Transaction& tx) {
@@ -200,26 +205,21 @@ Result<Page<Container>> Containers::list(const std::string& user_id, const PageQ
   return page;
 }
 
-Status Containers::furnish(const Caller& caller, const Container& container,
-                           const std::vector<std::string>& file_ids, bool forbids_network) {
-  if (forbids_network) {
-    TRY(const Surroundings surroundings, parts_.runner.surroundings(caller, container.id()));
-    if (!surroundings.allowed_hosts.empty()) {
-      return invalid_field("network_policy",
-                           "cannot be disabled for one container: the operator has allowed hosts "
-                           "for all code of this account");
-    }
+Status Containers::check_network(const Caller& caller, const Container& container) {
+  if (!container.forbids_network) {
+    return {};
   }
-  TRY_OK(files_.add_stored(container.workspace, file_ids));
+  TRY(const Surroundings surroundings, parts_.runner.surroundings(caller, container.id()));
+  if (!surroundings.allowed_hosts.empty()) {
+    return invalid_field("network_policy",
+                         "cannot be disabled for one container: the operator has allowed hosts "
+                         "for all code of this account");
+  }
   return {};
 }
 
 Result<StoredFile> Containers::copy_out(const Container& container, const FileInfo& file) {
-  const auto content = [&](const executor::ByteSink& sink) {
-    return parts_.workspaces.read(
-        container.workspace, file.path, [](const executor::WorkspaceFile&) { return Status(); },
-        sink);
-  };
+  const executor::ByteSource content = files_.content_of(container.workspace, file.path);
   const auto describe = [&]() -> Result<FileDetails> {
     return FileDetails{.filename = file.path.substr(file.path.rfind('/') + 1),
                        .mime = file.mime,

@@ -25,6 +25,7 @@ struct Container {
   UnixMillis last_active_at = 0;
   std::optional<Millis> lifetime;  // Without use. Only a recorded container has one.
   std::optional<std::int64_t> memory_bytes;
+  bool forbids_network = false;
 
   [[nodiscard]] const std::string& id() const { return workspace.name; }
 };
@@ -33,6 +34,7 @@ struct NewContainer {
   std::string name;
   Millis lifetime = 0;
   std::optional<std::int64_t> memory_bytes;
+  bool forbids_network = false;
 };
 
 // Whether Sandgate chose this name, for a container or a conversation.
@@ -71,9 +73,8 @@ class Containers {
   Result<Page<Container>> list(const std::string& user_id, const PageQuery& query,
                                const std::string& name);
 
-  // Copies stored files in. With `forbids_network`, it refuses if code could reach any host.
-  Status furnish(const Caller& caller, const Container& container,
-                 const std::vector<std::string>& file_ids, bool forbids_network);
+  // Before code runs. Refuses a container that forbids the network if its code could reach a host.
+  Status check_network(const Caller& caller, const Container& container);
   // A stored file that has what code wrote, and lasts as long as a conversation's workspace.
   Result<StoredFile> copy_out(const Container& container, const FileInfo& file);
   // What it asked for, within what the operator allows.

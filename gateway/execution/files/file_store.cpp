@@ -20,15 +20,16 @@ constexpr std::int64_t kFilesPerShelf = 1000;
 constexpr std::int64_t kLargestPage = 64 * kKiB;  // A quota counts a file in whole pages.
 constexpr Millis kLongestUpload = kDay;
 constexpr std::int64_t kFilesPerSweep = 1000;
+constexpr Millis kExpiredIdKept = 30 * kDay;
 
 std::string details_context(const std::string& id) { return "file/" + id; }
 
 Failure no_such_file(std::string_view id) {
   constexpr std::size_t kShownBytes = 80;
-  return fail(Code::kNotFound,
-              fmt::format("There is no file '{}'. It may have expired or been deleted.",
-                          utf8_head(id, kShownBytes)),
-              "file_not_found");
+  return fail(
+      Code::kNotFound,
+      fmt::format("There is no file '{}'. It may have been deleted.", utf8_head(id, kShownBytes)),
+      "file_not_found");
 }
 
 }  // namespace
@@ -36,6 +37,14 @@ Failure no_such_file(std::string_view id) {
 bool is_shelf_name(std::string_view workspace) {
   return workspace.starts_with(kShelfPrefix) && workspace.rfind('_') == kShelfPrefix.size() &&
          time_of_id(workspace).has_value();
+}
+
+std::string plain_filename(std::string_view sent) {
+  constexpr std::size_t kLongestFilename = 255;
+  // The end is kept, since it has the extension.
+  std::string name(utf8_tail(sent.substr(sent.find_last_of("/\\") + 1), kLongestFilename));
+  std::ranges::replace_if(name, [](unsigned char c) { return c < ' '; }, '_');
+  return name.empty() || name == "." || name == ".." ? "unnamed" : name;
 }
 
 Result<StoredFile> FileStore::add(const std::string& user_id, FileIdStyle style,
@@ -156,7 +165,18 @@ Result<StoredFile> FileStore::get(const std::string& user_id, const std::string&
         "AND (expires_at IS NULL OR expires_at > ?3)",
         {id, user_id, system_clock().now()});
   }));
-  return row ? file_of(user_id, *row) : no_such_file(id);
+  if (row) {
+    return file_of(user_id, *row);
+  }
+  TRY(const std::optional<Row> expired, database_.read([&](Transaction& tx) {
+    return tx.query_one(
+        "SELECT 1 FROM stored_files WHERE id = ?1 AND user_id = ?2 AND sealed IS NOT NULL "
+        "UNION ALL SELECT 1 FROM expired_files WHERE id = ?1 AND user_id = ?2",
+        {id, user_id});
+  }));
+  return expired
+             ? fail(Code::kNotFound, fmt::format("The file '{}' has expired.", id), "file_expired")
+             : no_such_file(id);
 }
 
 Result<Page<StoredFile>> FileStore::list(const std::string& user_id, const PageQuery& query,
@@ -213,7 +233,7 @@ Result<LoadedFile> FileStore::load(const std::string& user_id, const std::string
 Status FileStore::remove(const std::string& user_id, const std::string& id) {
   TRY(const StoredFile file, get(user_id, id));
   TRY_OK(database_.write([&](Transaction& tx) {
-    return tx.execute("UPDATE stored_files SET expires_at = 0 WHERE id = ?1", {id});
+    return tx.execute("UPDATE stored_files SET expires_at = 0, sealed = NULL WHERE id = ?1", {id});
   }));
   try_to_discard(user_id, file);
   return {};
@@ -223,6 +243,10 @@ Status FileStore::discard(const std::string& user_id, const StoredFile& file) {
   const executor::WorkspaceRef shelf{user_id, file.shelf};
   TRY_OK(unless_missing(workspaces_.remove_file(shelf, file.id)));
   const auto forget = [&](Transaction& tx) -> Result<std::optional<Row>> {
+    TRY_OK(tx.execute(
+        "INSERT INTO expired_files (id, user_id, expired_at) SELECT id, user_id, expires_at "
+        "FROM stored_files WHERE id = ?1 AND sealed IS NOT NULL AND expires_at IS NOT NULL",
+        {file.id}));
     TRY_OK(tx.execute("DELETE FROM stored_files WHERE id = ?1", {file.id}));
     return tx.query_one("SELECT 1 FROM stored_files WHERE shelf = ?1 LIMIT 1", {file.shelf});
   };
@@ -248,14 +272,30 @@ Status FileStore::remove_expired() {
       outcome = std::move(done);
     }
   }
+  TRY_OK(forget_old_ids());
   return outcome;
 }
 
-Status FileStore::erase_user(const std::string& user_id) {
-  TRY_OK(database_.write([&](Transaction& tx) {
-    return tx.execute("DELETE FROM stored_files WHERE user_id = ?1", {user_id});
+// It reads first, so that an idle server writes nothing.
+Status FileStore::forget_old_ids() {
+  const UnixMillis limit = system_clock().now() - kExpiredIdKept;
+  TRY(const std::optional<Row> old, database_.read([&](Transaction& tx) {
+    return tx.query_one("SELECT 1 FROM expired_files WHERE expired_at < ?1 LIMIT 1", {limit});
   }));
+  if (old) {
+    TRY_OK(database_.write([&](Transaction& tx) {
+      return tx.execute("DELETE FROM expired_files WHERE expired_at < ?1", {limit});
+    }));
+  }
   return {};
+}
+
+Status FileStore::erase_user(const std::string& user_id) {
+  return database_.write([&](Transaction& tx) -> Status {
+    TRY_OK(tx.execute("DELETE FROM stored_files WHERE user_id = ?1", {user_id}));
+    TRY_OK(tx.execute("DELETE FROM expired_files WHERE user_id = ?1", {user_id}));
+    return {};
+  });
 }
 
 }  // namespace sandgate::execution

@@ -46,6 +46,8 @@ struct IncomingFile {
 enum class FileIdStyle : std::uint8_t { kOpenAi, kAnthropic };
 
 bool is_shelf_name(std::string_view workspace);
+// A name that a client sent, made fit to be that of a file in a workspace.
+std::string plain_filename(std::string_view sent);
 
 // Thread-safe. A file of another user, or one that has expired, is kNotFound.
 class FileStore {
@@ -93,6 +95,7 @@ class FileStore {
   Result<StoredFile> file_of(const std::string& user_id, const Row& row);
   Status discard(const std::string& user_id, const StoredFile& file);
   void try_to_discard(const std::string& user_id, const StoredFile& file);
+  Status forget_old_ids();
 
   Database& database_;
   Keyring& keyring_;

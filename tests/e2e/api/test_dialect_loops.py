@@ -226,7 +226,7 @@ def test_messages_show_code_execution_blocks(user, providers, stream):
     talk = Messages(user, MODELS["openai"], stream, sandbox=True)
     talk.say("Run it.")
     use, result, text = talk.history[-1]["content"]
-    assert (use.type, use.input["language"]) == ("server_tool_use", "bash")
+    assert (use.type, use.name) == ("server_tool_use", "bash_code_execution")
     assert result.tool_use_id == use.id
     output = result.content
     assert (output.stdout, output.stderr, output.return_code) == ("out\n", "err\n", 3)

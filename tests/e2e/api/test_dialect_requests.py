@@ -62,7 +62,7 @@ MALFORMED = [
     (CHAT, image("data:text/html;base64,AAAA"), "messages[0].content[0].image_url.url"),
     (
         CHAT,
-        saying({"type": "file", "file": {"file_id": "f"}}),
+        saying({"type": "file", "file": {"file_id": ""}}),
         "messages[0].content[0].file.file_id",
     ),
     (

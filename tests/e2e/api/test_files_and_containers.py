@@ -140,7 +140,9 @@ def test_executions_in_a_container_share_its_variables_and_processes(user):
     run(user, box, "answer = 42", "python")
     run(user, box, "sleep 600 & job=$!; echo kept > /tmp/note")
     containers.files.create(box, file=("late.txt", b"late"))
-    assert run(user, box, "print(answer, open('/mnt/data/late.txt').read())", "python") == "42 late\n"
+    assert (
+        run(user, box, "print(answer, open('/mnt/data/late.txt').read())", "python") == "42 late\n"
+    )
     assert run(user, box, "kill -0 $job && cat /tmp/note") == "kept\n"
     assert run(user, other, "print('answer' in globals())", "python") == "False\n"
     one_shot = {"workspace": box, "language": "python", "code": "print('answer' in globals())"}
@@ -157,11 +159,22 @@ def test_a_container_that_cannot_be_as_asked_is_not_made(gateway, user):
     assert containers.list().data == []
 
 
+def test_a_container_without_network_runs_no_code_that_could_reach_a_host(gateway, user):
+    box = openai_client(user).containers.create(name="a", network_policy={"type": "disabled"})
+    assert box.network_policy.type == "disabled"
+    assert run(user, box.id, "echo ran") == "ran\n"
+    allow_hosts(gateway, user, "example.test")
+    body = {"container": box.id, "language": "bash", "code": "echo ran"}
+    assert error_of(user.post("/v1/executions", json=body), 400)["param"] == "network_policy"
+
+
 def test_what_is_another_users_is_not_found(gateway, user):
     file, box = upload(user), openai_client(user).containers.create(name="mine")
     inside = openai_client(user).containers.files.create(box.id, file_id=file.id)
     stranger = gateway.new_user()
-    own = stranger.call("POST", "/v1/containers", {"name": "own", "file_ids": [upload(stranger).id]})
+    own = stranger.call(
+        "POST", "/v1/containers", {"name": "own", "file_ids": [upload(stranger).id]}
+    )
     one, in_box = f"/v1/files/{file.id}", f"/v1/containers/{box.id}"
     for method, path, body in [
         *[(method, path, None) for method in ("GET", "DELETE") for path in (one, in_box)],
@@ -194,11 +207,16 @@ def test_files_and_containers_expire_and_free_their_room(tmp_path):
         assert len(containers.files.list(used.id).data) == 1
         for gone in (f"containers/{idle.id}", f"files/{hour.id}", f"files/{hour.id}/content"):
             assert user.get(f"/v1/{gone}").status_code == 404
-        with pytest.raises(anthropic.NotFoundError):
+        with pytest.raises(anthropic.types.FileExpiredError):
             files.download(theirs.id)
         assert files.list().data == []
         clock.set("2030-01-01 04:00:00")
         eventually(lambda: not any(rows(gateway).values()))
+        assert error_of(user.get(f"/v1/files/{hour.id}"), 404)["code"] == "file_expired"
+        stranger = gateway.new_user()
+        assert error_of(stranger.get(f"/v1/files/{hour.id}"), 404)["code"] == "file_not_found"
+        clock.set("2030-02-01 00:00:00")
+        eventually(lambda: not sql(gateway, "SELECT id FROM expired_files"))
 
 
 def test_files_count_against_the_users_quota_and_not_against_one_workspaces(tmp_path):
@@ -216,6 +234,8 @@ def test_files_count_against_the_users_quota_and_not_against_one_workspaces(tmp_
         assert "user_quota_mb" in error_of(send(700_000), 413)["message"]
         user.call("DELETE", f"/v1/files/{stored[0]}")
         assert send(700_000).status_code == 200
+        copy = user.post("/v1/containers", json={"name": "a", "file_ids": stored[1:2]})
+        assert "user_quota_mb" in error_of(copy, 413)["message"]
 
 
 def test_they_are_encrypted_backed_up_rotated_and_erased_with_their_user(tmp_path):

@@ -124,6 +124,25 @@ def test_a_file_written_through_one_node_is_read_by_code_on_another(nodes):
     assert a.get("count") == b"6\n"
 
 
+def test_a_stored_file_and_its_container_are_the_same_on_every_node(nodes):
+    user = nodes[0].new_user()
+    a, b, c = (through(node, user).user for node in nodes)
+    form = {"files": {"file": ("n.txt", b"1\n")}, "data": {"purpose": "user_data"}}
+    file = a.call("POST", "/v1/files", **form)["id"]
+    box = b.call("POST", "/v1/containers", {"name": "shared", "file_ids": [file]})["id"]
+    run = {"container": box, "language": "bash", "code": "echo 2 >> n.txt; cat n.txt"}
+    assert c.call("POST", "/v1/executions", run)["stdout"] == "1\n2\n"
+    assert a.call("POST", "/v1/executions", run)["stdout"] == "1\n2\n2\n"
+    (copy,) = b.call("GET", f"/v1/containers/{box}/files")["data"]
+    assert b.get(f"/v1/containers/{box}/files/{copy['id']}/content").text == "1\n2\n2\n"
+    assert c.get(f"/v1/files/{file}/content").text == "1\n"
+
+    b.call("DELETE", f"/v1/containers/{box}")
+    b.call("DELETE", f"/v1/files/{file}")
+    assert a.post("/v1/executions", json=run).status_code == 404
+    assert a.get(f"/v1/files/{file}").status_code == 404
+
+
 @contextlib.contextmanager
 def frozen(node):
     """Stops a node at a moment when it does not hold the database's write lock."""
@@ -169,6 +188,9 @@ def fill(gateway):
     workspace.put("large", b"0123456789" * 600_000)
     workspace.user.call("PUT", "/v1/secrets/TOKEN", {"value": "made-up-value"})
     workspace.run("echo made > small")
+    form = {"files": {"file": ("kept.txt", b"kept")}, "data": {"purpose": "user_data"}}
+    file = workspace.user.call("POST", "/v1/files", **form)["id"]
+    workspace.user.call("POST", "/v1/containers", {"name": "box", "file_ids": [file]})
     return workspace.user, workspace.user.balance()
 
 
@@ -177,6 +199,12 @@ def check(gateway, user, balance):
     assert workspace.user.balance() == balance
     assert workspace.get("large") == b"0123456789" * 600_000
     assert workspace.run("cat small; echo ${#TOKEN}")["stdout"] == "made\n13\n"
+    (file,), (box,) = (
+        workspace.user.call("GET", f"/v1/{kind}")["data"] for kind in ("files", "containers")
+    )
+    assert workspace.user.get(f"/v1/files/{file['id']}/content").text == "kept"
+    (copy,) = workspace.user.call("GET", f"/v1/containers/{box['id']}/files")["data"]
+    assert (box["name"], copy["path"], copy["source"]) == ("box", "/mnt/data/kept.txt", "user")
 
 
 def test_one_command_moves_an_installation_to_postgres_and_s3(tmp_path, shared):

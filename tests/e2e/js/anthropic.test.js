@@ -39,7 +39,7 @@ test("an agent stream is valid for the helper", async () => {
   const tools = [{ type: "code_execution_20250825", name: "code_execution" }];
   const message = await client.messages.stream(asking("compute", { tools })).finalMessage();
   const [use, result, text] = message.content;
-  assert.equal(use.input.code, "echo $((6 * 7))");
+  assert.equal(use.input.command, "echo $((6 * 7))");
   assert.equal(result.content.stdout, "42\n");
   assert.equal(text.text, "It is 42.");
 });

@@ -14,6 +14,7 @@ from decimal import Decimal
 
 import openai
 import pytest
+from code_tool_support import analyst
 from harness import BINARY, ROOT, Client, Gateway
 from PIL import Image
 from standin import Call, Reply, Usage
@@ -204,6 +205,12 @@ def test_an_uploaded_file_is_analysed_and_its_chart_is_downloaded(reader, provid
     assert_is_a_chart(reader.folder / "units_by_region.png")
     with Client(reader.gateway.url, reader.key) as owner:
         assert owner.call("GET", "/v1/workspaces")["data"] == []
+
+
+def test_both_vendors_programs_upload_run_and_download(reader, providers):
+    providers.responder = analyst
+    reader.follow("docs/files.md")
+    assert len(providers.requests) == 4
 
 
 def test_a_team_gets_its_budgets_and_keeps_the_charges_of_a_member_who_left(reader, providers):
