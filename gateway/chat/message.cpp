@@ -253,12 +253,17 @@ void extend_call(std::vector<Part>& parts, const ToolCallDelta& delta) {
   }
 }
 
-void cite(std::vector<Part>& parts, const Citation& citation) {
+// The part may have begun with the text of an earlier round, so the passage is placed from its end.
+void cite(std::vector<Part>& parts, const CitationDelta& delta) {
   const auto last = std::find_if(parts.rbegin(), parts.rend(),
                                  [](const Part& part) { return part.as<Text>() != nullptr; });
-  if (last != parts.rend()) {
-    std::get<Text>(last->content).citations.push_back(citation);
+  if (last == parts.rend() || last->as<Text>()->text.size() < delta.part_bytes) {
+    return;
   }
+  auto& text = std::get<Text>(last->content);
+  Citation& citation = text.citations.emplace_back(delta.citation);
+  citation.begin += text.text.size() - delta.part_bytes;
+  citation.end += text.text.size() - delta.part_bytes;
 }
 
 }  // namespace
@@ -348,7 +353,7 @@ void Choice::add(const Delta& delta) {
   } else if (const auto* state = delta.as<StateDelta>(); state != nullptr && !parts.empty()) {
     parts.back().state = state->state;
   } else if (const auto* cited = delta.as<CitationDelta>()) {
-    cite(parts, cited->citation);
+    cite(parts, *cited);
   } else if (const auto* call = delta.as<HostedCall>()) {
     parts.push_back({*call});
   } else if (const auto* result = delta.as<HostedResult>()) {

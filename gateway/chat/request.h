@@ -54,6 +54,7 @@ struct ReasoningOptions {
   bool adaptive = false;   // On, at a depth that the model chooses.
   bool want_text = false;  // The client asked to see the reasoning or its summary.
   Switch thinking = Switch::kByEffort;
+  bool text_is_optional = false;  // It is not asked for where that could fail the request.
 };
 
 // An adapter drops what its model does not take, and names it in WireRequest::dropped.

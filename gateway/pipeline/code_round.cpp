@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include "credits/charge.h"
+#include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/editor_tool.h"
 #include "gateway/pipeline/sandbox_tools.h"
 
 namespace sandgate::pipeline {
 namespace {
-
-constexpr std::int64_t kLargestChartBytes = 2 * kMiB;
 
 // The model can correct a call that is at fault. When the sandbox or the workspace is busy or
 // broken, the run ends with that error: an answer would pass for the result of code that never ran.

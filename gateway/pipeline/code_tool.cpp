@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "common/config.h"
-#include "common/crypto.h"
 #include "common/json_fields.h"
 #include "common/text.h"
 #include "gateway/pipeline/editor_tool.h"
@@ -79,14 +78,6 @@ Result<std::optional<std::int64_t>> read_amount(const Json& arguments, std::stri
   return std::llround(std::min(value.as_double(), kBeyondAnyLimit) * static_cast<double>(unit));
 }
 
-std::uint32_t big_endian_at(std::string_view bytes, std::size_t offset) {
-  std::uint32_t number = 0;
-  for (const char byte : bytes.substr(offset, 4)) {
-    number = number << 8 | static_cast<unsigned char>(byte);
-  }
-  return number;
-}
-
 }  // namespace
 
 chat::Tool run_code_tool(std::string_view runtimes, const execution::ExecutionLimits& limits) {
@@ -141,20 +132,6 @@ std::string describe_execution(const execution::ExecutionResult& result,
   return text;
 }
 
-std::optional<chat::Media> chart_from(std::string_view bytes) {
-  constexpr std::string_view kSignature = "\x89PNG\r\n\x1A\n";
-  constexpr std::string_view kLastChunk = "IEND\xAE\x42\x60\x82";
-  constexpr std::size_t kWidthOffset = 16;
-  constexpr std::size_t kHeightOffset = 20;
-  constexpr std::uint32_t kLongestSide = 8000;
-  if (bytes.size() < kHeightOffset + 4 || !bytes.starts_with(kSignature) ||
-      !bytes.ends_with(kLastChunk) || big_endian_at(bytes, kWidthOffset) > kLongestSide ||
-      big_endian_at(bytes, kHeightOffset) > kLongestSide) {
-    return std::nullopt;
-  }
-  return chat::Media{.mime = "image/png", .base64 = to_base64(bytes)};
-}
-
 std::optional<chat::Message> workspace_note(const execution::Surroundings& surroundings,
                                             std::string_view about_files,
                                             const std::vector<chat::Message>& history) {
@@ -194,20 +171,6 @@ void CodeCalls::note(const chat::ToolCall& call) {
 
 bool CodeCalls::answered_by(const chat::ToolResult& result) const {
   return ids_.contains(result.call_id);
-}
-
-void remove_charts(std::vector<chat::Message>& messages) {
-  CodeCalls code_calls;
-  for (chat::Message& message : messages) {
-    for (chat::Part& part : message.parts) {
-      if (const auto* call = part.as<chat::ToolCall>()) {
-        code_calls.note(*call);
-      } else if (auto* result = std::get_if<chat::ToolResult>(&part.content);
-                 result != nullptr && code_calls.answered_by(*result)) {
-        result->media.clear();
-      }
-    }
-  }
 }
 
 }  // namespace sandgate::pipeline

@@ -17,8 +17,6 @@ chat::Tool run_code_tool(std::string_view runtimes, const execution::ExecutionLi
 Result<ExecutionStarted> parse_run_code(const chat::ToolCall& call);
 std::string describe_execution(const execution::ExecutionResult& result,
                                std::size_t max_output_bytes);
-// Nothing unless the bytes are a PNG of a size that the providers take.
-std::optional<chat::Media> chart_from(std::string_view bytes);
 
 // A turn of its own that tells the model what its workspace holds. Nothing if the history already
 // says the same, or if there has never been anything to say.
@@ -36,7 +34,5 @@ class CodeCalls {
  private:
   std::set<std::string, std::less<>> ids_;
 };
-
-void remove_charts(std::vector<chat::Message>& messages);
 
 }  // namespace sandgate::pipeline

@@ -6,7 +6,7 @@
 
 #include "credits/billing.h"
 #include "gateway/base/metrics.h"
-#include "gateway/pipeline/code_tool.h"
+#include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/format_guard.h"
 #include "gateway/pipeline/meter.h"

@@ -33,6 +33,22 @@ Status check_capabilities(const router::Model& model, const Situation& situation
               router::kUnsupportedCapability);
 }
 
+Status check_full_service(const Context& context, const chat::Request& request,
+                          const router::Model& model) {
+  const providers::Adapter* adapter = context.upstream.adapter_of(model);
+  return adapter != nullptr ? adapter->check_full_service(request, model)
+                            : context.upstream.check_options(request, model);
+}
+
+// It may leave out a tool only if the first model would, too.
+bool can_stand_in(const Context& context, const Situation& situation, const router::Model& model,
+                  const router::Model& first) {
+  const chat::Request& request = situation.request;
+  return check_capabilities(model, situation) && (check_full_service(context, request, model) ||
+                                                  (!check_full_service(context, request, first) &&
+                                                   context.upstream.check_options(request, model)));
+}
+
 void list_models(Plan& plan) {
   plan.route.model = plan.models.front()->id;
   plan.route.fallbacks.clear();
@@ -77,10 +93,18 @@ Result<Plan> Planner::plan(const Situation& situation) {
     return plan_named(situation);
   }
   const router::Router& router = context_.router;
-  Result<router::Decision> decision =
-      router.choose(query_for(situation, *mode, kUsefulOutputTokens));
+  const auto choose = [&](router::Query query) {
+    // A model that would leave out a tool serves only when no other can.
+    router::Query exacting = query;
+    exacting.check_options = [&](const router::Model& model) {
+      return check_full_service(context_, situation.request, model);
+    };
+    Result<router::Decision> chosen = router.choose(exacting);
+    return chosen ? chosen : router.choose(query);
+  };
+  Result<router::Decision> decision = choose(query_for(situation, *mode, kUsefulOutputTokens));
   if (!decision && decision.error().code == Code::kNoCredit) {
-    decision = router.choose(query_for(situation, *mode, context_.settings.min_output_tokens));
+    decision = choose(query_for(situation, *mode, context_.settings.min_output_tokens));
   }
   TRY_OK(decision);
   Plan plan = plan_from(std::move(*decision));
@@ -95,8 +119,11 @@ std::optional<Plan> Planner::escalate(const Situation& situation, const router::
     return std::nullopt;
   }
   credit_.reset();
-  std::optional<router::Decision> decision =
-      context_.router.stronger_than(failing, query_for(situation, *mode, kUsefulOutputTokens));
+  router::Query query = query_for(situation, *mode, kUsefulOutputTokens);
+  query.check_options = [&](const router::Model& model) {
+    return check_full_service(context_, situation.request, model);
+  };
+  std::optional<router::Decision> decision = context_.router.stronger_than(failing, query);
   return decision ? std::optional(plan_from(std::move(*decision))) : std::nullopt;
 }
 
@@ -150,7 +177,8 @@ Status Planner::add_fallbacks(const Situation& situation, Plan& plan) const {
       return invalid_field("fallbacks", "cannot hold `demo`, which is no language model");
     }
     TRY(router::ModelPtr model, named(name, router::ModelKind::kChat));
-    if (check_capabilities(*model, situation) && model != plan.models.front()) {
+    if (model != plan.models.front() &&
+        can_stand_in(context_, situation, *model, *plan.models.front())) {
       place -= std::count(plan.models.begin(), plan.models.begin() + place, model);
       std::erase(plan.models, model);
       plan.models.insert(plan.models.begin() + place++, std::move(model));

@@ -7,7 +7,9 @@
 namespace sandgate::pipeline {
 namespace {
 
-constexpr std::size_t kMaxRecalledTurns = 1000;
+constexpr std::size_t kLeastRecalledTurns = 1000;
+// Older turns are let go in steps, since each step changes the prompt's beginning and voids caches.
+constexpr std::size_t kTurnsLetGoAtOnce = 500;
 
 // Pairs answers and turns that agree in one field, in order. A turn that was paired is emptied.
 void match_by(std::string StoredTurn::* turn_field, std::string AnswerKeys::* answer_field,
@@ -110,8 +112,9 @@ void match_carried_turns(std::vector<StoredTurn> carried, std::span<SeenAnswer> 
 Status find_stored_turns(TurnReader& reader, const chat::Request& request,
                          std::span<SeenAnswer> answers) {
   Recogniser recogniser(reader, request);
+  const std::size_t excess = answers.size() - std::min(answers.size(), kLeastRecalledTurns);
   for (SeenAnswer& answer :
-       std::views::reverse(answers.last(std::min(answers.size(), kMaxRecalledTurns)))) {
+       std::views::reverse(answers.subspan(excess - excess % kTurnsLetGoAtOnce))) {
     const bool was_carried = answer.turn && answer.turn_key.empty();
     if (was_carried) {
       continue;

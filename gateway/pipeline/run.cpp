@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "common/log.h"
+#include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/code_round.h"
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/conversation.h"
@@ -23,6 +25,7 @@ using credits::kMaxCostTooLow;
 
 constexpr std::string_view kAgentSuffix = ":agent";
 constexpr std::int64_t kSmallestCachedPrompt = 1024;
+constexpr int kMostPauses = 4;
 
 // A request made ready for its first round.
 struct Prepared {
@@ -61,6 +64,23 @@ Result<bool> tell_of_workspace(const Context& context, const Caller& caller,
   return has_files;
 }
 
+// A provider takes no bound below 1, which also lets it finish the use that it had begun.
+void deduct_uses(const chat::Message& answer, chat::HostedTools& tools) {
+  const auto deduct = [](auto& tool) {
+    if (tool && tool->max_uses > 1) {
+      --tool->max_uses;
+    }
+  };
+  for (const chat::Part& part : answer.parts) {
+    const auto* result = part.as<chat::HostedResult>();
+    if (result != nullptr && result->kind == chat::HostedKind::kWebSearch) {
+      deduct(tools.web_search);
+    } else if (result != nullptr && result->kind == chat::HostedKind::kWebFetch) {
+      deduct(tools.web_fetch);
+    }
+  }
+}
+
 void read_agent_suffix(chat::Request& request) {
   if (request.model.ends_with(kAgentSuffix)) {
     request.model.resize(request.model.size() - kAgentSuffix.size());
@@ -78,6 +98,7 @@ Result<Prepared> prepare(const Context& context, const Caller& caller, const Run
     TRY(prepared.workspace_has_files,
         tell_of_workspace(context, caller, options, about_files, request));
   }
+  remove_excess_charts(request.messages);
   return prepared;
 }
 
@@ -174,8 +195,11 @@ class RequestRun {
   }
 
   Ending run_round() {
-    const Status called = call_with_fallbacks();
+    Status called = call_with_fallbacks();
     chat::Choice answer = narrator_.take_round(called.has_value());
+    for (int pauses = 0; called && answer.finish.is_paused && pauses < kMostPauses; ++pauses) {
+      called = resume(answer);
+    }
     if (!called) {
       keep_broken_answer(answer.message);
       return Failure(called.error());
@@ -216,6 +240,25 @@ class RequestRun {
         break;
     }
     return std::nullopt;
+  }
+
+  // Has the provider go on with an answer that it broke off amid its own tools. Only Anthropic's
+  // clients know how to do that themselves.
+  Status resume(chat::Choice& answer) {
+    request_.messages.push_back(answer.message);
+    size_ = PromptSize::of(request_);
+    const chat::HostedTools offered = request_.hosted;
+    deduct_uses(answer.message, request_.hosted);
+    if (request_.tool_choice.mode != chat::ToolChoice::Mode::kNone) {
+      request_.tool_choice = {};
+    }
+    const Status called = call_with_fallbacks();
+    request_.hosted = offered;
+    request_.messages.pop_back();
+    chat::Choice rest = narrator_.take_round(called.has_value());
+    std::ranges::move(rest.message.parts, std::back_inserter(answer.message.parts));
+    answer.finish = std::move(rest.finish);
+    return called;
   }
 
   Status call_with_fallbacks() {
@@ -264,6 +307,7 @@ class RequestRun {
       std::get<chat::ToolResult>(request_.messages.back().parts.back().content).text +=
           "\nNo more code can be run for this request. Answer with what you have.";
     }
+    remove_excess_charts(request_.messages);
     size_ = PromptSize::of(request_);
     if (failed_rounds_ >= context_.settings.escalate_after) {
       if (std::optional<Plan> stronger = planner_.escalate(situation(), model())) {

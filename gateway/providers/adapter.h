@@ -64,7 +64,7 @@ struct WireRequest {
   std::string path;                  // Added to the base URL, as the vendor's SDK takes that.
   std::vector<std::string> headers;  // "Name: value", without the key and the content type.
   std::string body;
-  std::vector<std::string> dropped;  // Tuning parameters that were left out.
+  std::vector<std::string> dropped;  // What was left out of the request.
   std::string content_type = "application/json";
 };
 
@@ -82,6 +82,18 @@ struct ToolNameRules {
   bool starts_with_letter = false;  // Or with `_`.
 };
 
+// What a wire format can say about hosted tools. The model's capabilities narrow it.
+struct HostedSupport {
+  bool web_search = false;
+  bool web_fetch = false;
+  bool fetches_by_search = false;  // Opening pages is part of its search tool.
+  bool image_generation = false;
+  bool tool_search = false;
+  bool allowed_domains = false;
+  bool blocked_domains = false;
+  bool can_be_forced = false;  // A tool_choice can name one of them.
+};
+
 class ReplyReader;
 
 // Stateless, and safe to share between threads. The public functions do what is the same for all
@@ -90,10 +102,14 @@ class Adapter {
  public:
   virtual ~Adapter() = default;
 
-  // Refuses, as encode() would, a forced tool, a prefill or several choices. Cheap enough to ask
-  // for every candidate of `auto`.
+  // Refuses, as encode() would, the options, tools and media that the model cannot take. Cheap
+  // enough to ask for every candidate of `auto`.
   [[nodiscard]] Status check_options(const chat::Request& request,
                                      const router::Model& model) const;
+  // Refuses also what encode() would leave out or only ask for, such as a web search or a forced
+  // tool. `auto` prefers the models that pass.
+  [[nodiscard]] Status check_full_service(const chat::Request& request,
+                                          const router::Model& model) const;
   // Deterministic, and append-only in the history. Never sends a higher output cap than the
   // request's. Fails with kInvalid, naming the feature, rather than drop what it cannot express.
   [[nodiscard]] Result<WireRequest> encode(const chat::Request& request,
@@ -124,6 +140,9 @@ class Adapter {
   [[nodiscard]] virtual Embeddings read_embeddings(const Json& /*reply*/) const { return {}; }
 
   [[nodiscard]] virtual ToolNameRules tool_name_rules() const { return {}; }
+  [[nodiscard]] virtual HostedSupport hosted_support(const router::Model& /*model*/) const {
+    return {};
+  }
   [[nodiscard]] virtual bool gives_several_choices(const chat::Request& /*request*/,
                                                    const router::Model& /*model*/) const {
     return false;

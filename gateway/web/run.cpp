@@ -38,7 +38,8 @@ bool is_about_the_message(const Error& error) {
 
 bool may_pass_without_media(const Error& error) {
   return error.code == Code::kNoCredit || error.reason == router::kUnsupportedCapability ||
-         error.reason == router::kContextLengthExceeded;
+         error.reason == router::kContextLengthExceeded ||
+         error.reason == providers::kUnsupportedFeature;
 }
 
 class Answerer final : public pipeline::Listener {
@@ -134,6 +135,7 @@ class Answerer final : public pipeline::Listener {
   pipeline::Outcome ask(std::span<const chat::Message> messages) {
     chat::Request request{.model = job_.prompt.model,
                           .messages = {messages.begin(), messages.end()},
+                          .reasoning = {.want_text = true, .text_is_optional = true},
                           .stream = true,
                           .code_interpreter = job_.prompt.run_code,
                           .workspace = job_.prompt.workspace,
@@ -144,10 +146,6 @@ class Answerer final : public pipeline::Listener {
     if (job_.prompt.keep_data_in_sandbox) {
       options.report_execution = private_report;
     }
-
-    const auto preview = parts_.pipeline.preview(job_.caller, request, options);
-    // OpenAI fails the request if an organisation that it has not verified asks for reasoning.
-    request.reasoning.want_text = preview && !preview->route.model.starts_with("openai/");
     return parts_.pipeline.run(job_.caller, std::move(request), options, *this);
   }
 

@@ -1,7 +1,11 @@
 // Reads Anthropic's Messages API.
 #include <algorithm>
+#include <utility>
+#include <vector>
 
+#include "common/config.h"
 #include "gateway/providers/anthropic/messages.h"
+#include "gateway/providers/anthropic/server_tools.h"
 #include "gateway/providers/decoding/answer_writer.h"
 #include "gateway/providers/decoding/finish_reasons.h"
 #include "gateway/providers/decoding/provider_errors.h"
@@ -10,6 +14,8 @@ namespace sandgate::providers {
 namespace {
 
 using chat::FinishReason;
+
+constexpr std::size_t kMaxHeldBytes = 4 * kMiB;
 
 // Anthropic bills a refusal that comes before any output only in these categories.
 bool is_billed_without_output(std::string_view category) {
@@ -28,8 +34,11 @@ class AnthropicReader : public ReplyReader {
     AnswerWriter& answer = reply.answer();
     if (type == "content_block_delta") {
       extend_block(event["delta"], answer);
+      if (held_bytes_ > kMaxHeldBytes) {
+        return broken_reply("a block's citations or a hosted tool's input are too large");
+      }
     } else if (type == "content_block_start") {
-      start_block(event["content_block"], answer);
+      start_block(event["content_block"], reply);
     } else if (type == "content_block_stop") {
       end_block(answer);
     } else if (type == "message_start") {
@@ -40,7 +49,7 @@ class AnthropicReader : public ReplyReader {
       return std::unexpected(classify_inline_error(event));
     } else if (event["content"].is_array()) {
       for (const Json& block : event["content"].items()) {
-        start_block(block, answer);
+        start_block(block, reply);
       }
       return end_answer(event, event["usage"], reply);
     }
@@ -48,12 +57,15 @@ class AnthropicReader : public ReplyReader {
   }
 
  private:
-  void start_block(const Json& block, AnswerWriter& answer) {
+  void start_block(const Json& block, Reply& reply) {
+    AnswerWriter& answer = reply.answer();
     end_block(answer);
     block_type_ = block["type"].as_string();
     has_blocks_ = true;
     if (block_type_ == "text") {
+      answer.begin_text_block();
       answer.text(block["text"].as_string());
+      citations_ = block["citations"].items();
     } else if (block_type_ == "thinking") {
       answer.reasoning(block["thinking"].as_string());
       signature_ = block["signature"].as_string();
@@ -64,6 +76,15 @@ class AnthropicReader : public ReplyReader {
       if (block["input"].size() > 0) {
         answer.arguments(block["input"].dump());
       }
+    } else if (block_type_ == "server_tool_use") {
+      server_use_ = block;
+    } else if (std::optional<chat::HostedResult> result = read_server_tool_result(block)) {
+      // Anthropic's own count replaces this one, unless the reply breaks off.
+      const bool is_billed = result->kind == chat::HostedKind::kWebSearch && result->error.empty();
+      reply.metering.usage.web_searches += is_billed ? 1 : 0;
+      answer.hosted_result(std::move(*result), state_of("block", block));
+    } else {
+      answer.drop(block_type_);
     }
   }
 
@@ -73,12 +94,36 @@ class AnthropicReader : public ReplyReader {
     if (delta.has("signature")) {
       signature_ = delta["signature"].as_string();
     }
-    if (block_type_ == "tool_use") {  // The tools that Anthropic runs itself also stream input.
-      answer.arguments(delta["partial_json"].as_string());
+    const std::string& input = delta["partial_json"].as_string();
+    if (block_type_ == "tool_use") {
+      answer.arguments(input);
+    } else if (block_type_ == "server_tool_use") {
+      server_input_ += input;
+      held_bytes_ += input.size();
+    } else if (delta.has("citation")) {
+      held_bytes_ += citations_.emplace_back(delta["citation"]).dump().size();
+    }
+  }
+
+  void end_server_use(AnswerWriter& answer) {
+    if (Result<Json> input = Json::parse(std::exchange(server_input_, {}))) {
+      server_use_.set("input", std::move(*input));
+    }
+    if (std::optional<chat::HostedCall> call = read_server_tool_use(server_use_)) {
+      answer.hosted_call(std::move(*call), state_of("block", std::move(server_use_)));
+    } else {
+      answer.drop(block_type_);
     }
   }
 
   void end_block(AnswerWriter& answer) {
+    if (block_type_ == "server_tool_use") {
+      end_server_use(answer);
+    }
+    for (const Json& citation : std::exchange(citations_, {})) {
+      answer.cite_block(read_anthropic_citation(citation));
+    }
+    held_bytes_ = 0;
     if (!signature_.empty()) {
       answer.end_reasoning(state_of("signature", std::exchange(signature_, {})));
     }
@@ -106,7 +151,9 @@ class AnthropicReader : public ReplyReader {
         metering.reported_cost = 0;
       }
     }
-    answer.set_finish({.reason = *reason, .stop_sequence = ending["stop_sequence"].as_string()});
+    answer.set_finish({.reason = *reason,
+                       .stop_sequence = ending["stop_sequence"].as_string(),
+                       .is_paused = ending["stop_reason"] == Json("pause_turn")});
     return {};
   }
 
@@ -127,11 +174,23 @@ class AnthropicReader : public ReplyReader {
     usage.reasoning = std::min(
         usage.output,
         token_count(counters["output_tokens_details"]["thinking_tokens"], usage.reasoning));
+    const Json& uses = counters["server_tool_use"];
+    usage.web_searches = token_count(uses["web_search_requests"], usage.web_searches);
+    usage.web_fetches = token_count(uses["web_fetch_requests"], usage.web_fetches);
+    if (counters["speed"] == Json("fast")) {
+      usage.service_tier = ServiceTier::kFast;
+    }
+    usage.is_regional |= counters["inference_geo"] == Json("us");
     metering.has_input |= counters.has("input_tokens");
   }
 
   std::string block_type_;
   std::string signature_;
+  // Held until their block ends.
+  std::vector<Json> citations_;
+  Json server_use_;
+  std::string server_input_;
+  std::size_t held_bytes_ = 0;
   bool has_blocks_ = false;
 };
 

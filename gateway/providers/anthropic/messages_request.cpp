@@ -1,11 +1,14 @@
 // Writes requests for Anthropic's Messages API.
 #include <algorithm>
 
+#include "common/text.h"
+#include "gateway/providers/anthropic/blocks.h"
 #include "gateway/providers/anthropic/messages.h"
+#include "gateway/providers/anthropic/server_tools.h"
 #include "gateway/providers/anthropic/strict_schemas.h"
-#include "gateway/providers/encoding/history.h"
+#include "gateway/providers/encoding/hosted_history.h"
 #include "gateway/providers/encoding/json_schema.h"
-#include "gateway/providers/encoding/request_options.h"
+#include "gateway/providers/encoding/request_encoder.h"
 
 namespace sandgate::providers {
 namespace {
@@ -16,76 +19,26 @@ using Order = Thinking::Order;
 
 constexpr std::size_t kMaxStrictTools = 20;
 constexpr double kMaxTemperature = 1;
-constexpr std::string_view kImageTypes[] = {"image/jpeg", "image/png", "image/gif", "image/webp"};
-constexpr std::string_view kBindingHeader = "anthropic-beta: thinking-binding-controls-2026-08-01";
-
-Json with_mark(Json block, CacheMark mark) {
-  if (mark != CacheMark::kNone) {
-    block.set("cache_control", cache_control(mark));
-  }
-  return block;
-}
+constexpr std::string_view kBindingBeta = "thinking-binding-controls-2026-08-01";
+constexpr std::string_view kFastBeta = "fast-mode-2026-02-01";
 
 bool is_own_thinking(const Part* part) {
   return part->as<chat::Reasoning>() != nullptr && part->state.origin == kAnthropicOrigin;
 }
 
-Json thinking_block(const Part& part) {
-  if (part.state.data.has("redacted")) {
-    return Json::object({{"type", "redacted_thinking"}, {"data", part.state.data["redacted"]}});
-  }
-  return Json::object({{"type", "thinking"},
-                       {"thinking", part.as<chat::Reasoning>()->text},
-                       {"signature", part.state.data["signature"]}});
-}
-
-// Keeps the last marks, which cover the most, and lets no hour follow five minutes.
-void limit_cache_marks(Json& body) {
-  std::vector<Json*> marked;
-  const auto collect = [&](Json& holder, std::string_view list) {
-    if (holder[list].is_array()) {
-      for (Json& block : holder.slot(list).edit_items()) {
-        if (block.has("cache_control")) {
-          marked.push_back(&block);
-        }
-      }
-    }
-  };
-  collect(body, "tools");
-  collect(body, "system");
-  for (Json& message : body.slot("messages").edit_items()) {
-    collect(message, "content");
-  }
-  if (body.has("cache_control")) {
-    marked.push_back(&body);
-  }
-  bool has_short_mark = false;
-  for (std::size_t position = 0; position < marked.size(); ++position) {
-    Json& block = *marked[position];
-    if (marked.size() - position > kMaxCacheMarks) {
-      block.erase("cache_control");
-    } else if (has_short_mark || !block["cache_control"].has("ttl")) {
-      block.slot("cache_control").erase("ttl");
-      has_short_mark = true;
-    }
-  }
-}
-
-class AnthropicEncoder {
+class AnthropicEncoder : RequestEncoder {
  public:
   AnthropicEncoder(const chat::Request& request, const router::Model& model)
-      : request_(request),
-        model_(model),
-        quirks_(model.quirks),
-        history_(request, {.tool_names = kAnthropicToolNames,
-                           .alternates = true,
-                           .keeps_late_system = quirks_.inline_system,
-                           .has_plain_ids = true}),
-        parameters_(request),
-        thinking_(plan_thinking(request, model, parameters_)) {}
+      : RequestEncoder(request, model,
+                       {.tool_names = kAnthropicToolNames,
+                        .alternates = true,
+                        .keeps_late_system = model.quirks.inline_system,
+                        .has_plain_ids = true,
+                        .takes_documents = true,
+                        .hosted_origin = kAnthropicOrigin}) {}
 
   Result<WireRequest> encode() && {
-    if (history_.ends_with_assistant() && quirks_.no_prefill) {
+    if (history_.ends_in_prefill() && model_.quirks.no_prefill) {
       return unsupported_prefill(model_);
     }
     body_ =
@@ -103,10 +56,15 @@ class AnthropicEncoder {
     write_tools();
     TRY_OK(write_messages());
     limit_cache_marks(body_);
-    return WireRequest{.path = "/v1/messages",
-                       .headers = std::move(headers_),
-                       .body = body_.dump(),
-                       .dropped = parameters_.dropped()};
+    if (request_.service_tier == "fast") {
+      parameters_.send("service_tier", body_, "speed");
+      betas_.emplace_back(kFastBeta);
+    }
+    std::vector<std::string> headers{std::string(kAnthropicVersionHeader)};
+    if (!betas_.empty()) {
+      headers.push_back("anthropic-beta: " + join(betas_, ","));
+    }
+    return finish("/v1/messages", std::move(headers));
   }
 
  private:
@@ -126,21 +84,22 @@ class AnthropicEncoder {
   }
 
   [[nodiscard]] bool can_think_on_budget() const {
-    return quirks_.max_thinking_budget > 0 && !forces_tool(request_) &&
-           !history_.ends_with_assistant() &&
+    return model_.quirks.max_thinking_budget > 0 && !forces_tool(request_) &&
+           !history_.ends_in_prefill() &&
            thinking_budget(request_, model_) < output_cap(request_, model_) &&
            !is_in_loop_without_thinking();
   }
 
   void write_thinking() {
-    const bool wants_budget = !quirks_.adaptive_thinking || request_.reasoning.budget_tokens;
+    const bool wants_budget = !model_.quirks.adaptive_thinking || request_.reasoning.budget_tokens;
     const bool uses_budget = thinking_.order == Order::kOn && wants_budget && can_think_on_budget();
-    if (thinking_.is_on && !uses_budget && !quirks_.adaptive_thinking) {
+    if (thinking_.is_on && !uses_budget && !model_.quirks.adaptive_thinking) {
       cancel_thinking(thinking_, parameters_);
     }
     if (!thinking_.is_on) {
-      if (quirks_.thinks_by_default) {
-        body_.set("thinking", Json::object({{"type", "disabled"}}));
+      if (model_.quirks.thinks_by_default) {
+        const bool has_own_word = model_.quirks.has("thinking_off_between_tools");
+        body_.slot("thinking").set("type", has_own_word ? "between_tools" : "disabled");
       }
       return;
     }
@@ -151,13 +110,13 @@ class AnthropicEncoder {
     // Unless told otherwise, show it: some models put their remarks between calls there.
     thinking.set("display",
                  thinking_.is_shown || thinking_.order == Order::kNone ? "summarized" : "omitted");
-    if (quirks_.binds_thinking) {
+    if (model_.quirks.binds_thinking) {
       // A client may edit its system prompt or tools between turns; that must not be fatal.
       thinking.set("block_binding", Json::object({{"prefix_mismatch_behavior", "drop_block"}}));
-      headers_.emplace_back(kBindingHeader);
+      betas_.emplace_back(kBindingBeta);
     }
     body_.set("thinking", std::move(thinking));
-    const bool has_effort = !thinking_.effort.empty() && !quirks_.efforts.empty();
+    const bool has_effort = !thinking_.effort.empty() && !model_.quirks.efforts.empty();
     if (has_effort && (!uses_budget || !request_.reasoning.effort.empty())) {
       body_.slot("output_config").set("effort", thinking_.effort);
     }
@@ -169,7 +128,7 @@ class AnthropicEncoder {
     if (stops.size() > 0) {
       body_.set("stop_sequences", std::move(stops));
     }
-    if (quirks_.no_sampling || thinking_.is_on) {
+    if (model_.quirks.no_sampling || thinking_.is_on) {
       return;
     }
     if (parameters_.has("temperature")) {  // Never together with top_p.
@@ -192,9 +151,11 @@ class AnthropicEncoder {
     if (format.kind == chat::OutputFormat::Kind::kText) {
       return;
     }
-    const bool can_enforce = format.kind == chat::OutputFormat::Kind::kJsonSchema &&
-                             model_.capabilities.structured_output &&
-                             !history_.ends_with_assistant();
+    // Citations split the answer into blocks, which a grammar does not allow.
+    const bool cites = asks_for_citations(request_) ||
+                       (request_.hosted.web_fetch && request_.hosted.web_fetch->citations);
+    const bool can_enforce = !cites && format.kind == chat::OutputFormat::Kind::kJsonSchema &&
+                             model_.capabilities.structured_output && !history_.ends_in_prefill();
     if (auto schema = can_enforce ? grammar_.admit(format.schema) : std::nullopt) {
       body_.slot("output_config")
           .set("format", Json::object({{"type", "json_schema"}, {"schema", std::move(*schema)}}));
@@ -204,15 +165,24 @@ class AnthropicEncoder {
   }
 
   Json tool_json(const chat::Tool& tool) {
-    Json entry = Json::object({{"name", wire_tool_name(kAnthropicToolNames, tool.name)}});
-    if (!tool.description.empty()) {
-      entry.set("description", tool.description);
+    if (tool.native.origin == kAnthropicOrigin) {
+      Json entry = tool.native.data;
+      for (const std::string_view ours : {"cache_control", "defer_loading", "allowed_callers"}) {
+        entry.erase(ours);
+      }
+      return entry;
     }
-    entry.set("input_schema", parameters_schema(tool.parameters));
+    Json entry = Json::object({{"name", wire_tool_name(kAnthropicToolNames, tool.name)}});
+    set_if_given(entry, "description", tool.description);
+    entry.set("input_schema", with_plain_root(parameters_schema(tool.parameters)));
+    if (tool.input_examples.size() > 0) {
+      entry.set("input_examples", tool.input_examples);
+    }
     if (tool.strict != true) {
       return entry;
     }
-    const bool has_room = model_.capabilities.structured_output && strict_tools_ < kMaxStrictTools;
+    const bool has_room = model_.capabilities.structured_output &&
+                          strict_tools_ < kMaxStrictTools && !has_composed_root(tool.parameters);
     if (auto schema = has_room ? grammar_.admit(entry["input_schema"]) : std::nullopt) {
       entry.set("input_schema", std::move(*schema));
       entry.set("strict", true);
@@ -225,11 +195,19 @@ class AnthropicEncoder {
 
   void write_tools() {
     using Mode = chat::ToolChoice::Mode;
-    if (request_.tools.empty()) {
-      return;
+    for (Json& tool : server_tool_definitions(request_.hosted, parameters_)) {
+      body_.slot("tools").push(std::move(tool));
     }
     for (const chat::Tool& tool : request_.tools) {
-      body_.slot("tools").push(with_mark(tool_json(tool), tool.cache));
+      Json& entry = body_.slot("tools").push(tool_json(tool));
+      if (tool.deferred && request_.hosted.tool_search) {
+        entry.set("defer_loading", true);  // Such a tool takes no cache mark.
+      } else {
+        entry = with_mark(std::move(entry), tool.cache);
+      }
+    }
+    if (!body_.has("tools")) {
+      return;
     }
     const Mode mode = request_.tool_choice.mode;
     Json choice = Json::object({{"type", mode == Mode::kNone ? "none" : "auto"}});
@@ -237,7 +215,9 @@ class AnthropicEncoder {
       choice.set("type", "any");
     } else if (mode == Mode::kNamed) {
       choice.set("type", "tool");
-      choice.set("name", wire_tool_name(kAnthropicToolNames, request_.tool_choice.name));
+      const chat::ToolChoice& named = request_.tool_choice;
+      choice.set("name", named.hosted ? std::string(name_of(*named.hosted))
+                                      : wire_tool_name(kAnthropicToolNames, named.name));
     }
     if (!parameters_.take("parallel_tool_calls").is_null() && mode != Mode::kNone) {
       choice.set("disable_parallel_tool_use", true);
@@ -245,57 +225,25 @@ class AnthropicEncoder {
     body_.set("tool_choice", std::move(choice));
   }
 
-  [[nodiscard]] Result<Json> media_block(const chat::Media& media) const {
-    const bool is_image = media.kind == chat::Media::Kind::kImage;
-    const std::string mime = mime_of(media);
-    const bool is_known = is_image ? std::find(std::begin(kImageTypes), std::end(kImageTypes),
-                                               mime) != std::end(kImageTypes)
-                                   : mime == "application/pdf";
-    if (!is_known) {
-      return unsupported(model_, "input of the type " + mime, "messages");
-    }
-    Json source =
-        media.base64.empty()
-            ? Json::object({{"type", "url"}, {"url", media.url}})
-            : Json::object({{"type", "base64"}, {"media_type", mime}, {"data", media.base64}});
-    return Json::object({{"type", is_image ? "image" : "document"}, {"source", std::move(source)}});
-  }
-
-  [[nodiscard]] Result<Json> result_block(const ToolUse& use) const {
-    const auto& result = *use.result->as<chat::ToolResult>();
-    Json block = Json::object({{"type", "tool_result"}, {"tool_use_id", use.id}});
-    if (!is_blank(result.text)) {
-      block.set("content",
-                result.media.empty() ? Json(result.text) : Json::array({text_block(result.text)}));
-    }
-    for (const chat::Media& media : result.media) {
-      TRY(Json attached, media_block(media));
-      block.slot("content").push(std::move(attached));
-    }
-    if (result.is_error) {
-      block.set("is_error", true);
-    }
-    if (result.is_error && !block.has("content")) {
-      block.set("content", "The call failed.");
-    }
-    return with_mark(std::move(block), use.result->cache);
-  }
-
   [[nodiscard]] Result<Json> content_of(std::size_t position) const {
     const Turn& turn = history_.turns()[position];
     // Without thinking there is no way to say that a block of a changed history may be dropped.
-    const bool sends_thinking = thinking_.is_on || !quirks_.binds_thinking;
+    const bool sends_thinking = thinking_.is_on || !model_.quirks.binds_thinking;
     Json content = Json::array();
     for (const ToolUse& use : history_.answered_by(position)) {
-      TRY(Json block, result_block(use));
+      TRY(Json block, result_block(use, model_));
       content.push(std::move(block));
     }
     auto use = turn.calls.begin();
     for (const Part* part : turn.parts) {
-      if (const std::string* text = spoken_text(*part)) {
-        content.push(with_mark(text_block(*text), part->cache));
+      if (spoken_text(*part) != nullptr) {
+        content.push(with_mark(spoken_block(*part), part->cache));
+      } else if (is_hosted(*part)) {
+        Json block = part->state.data["block"];
+        block.erase("cache_control");
+        content.push(with_mark(std::move(block), part->cache));
       } else if (const auto* media = part->as<chat::Media>()) {
-        TRY(Json block, media_block(*media));
+        TRY(Json block, media_block(*media, model_));
         content.push(with_mark(std::move(block), part->cache));
       } else if (const auto* call = part->as<chat::ToolCall>()) {
         Json block = Json::object({{"type", "tool_use"},
@@ -312,6 +260,7 @@ class AnthropicEncoder {
   }
 
   Status write_messages() {
+    parameters_.take("citations");
     Json messages = Json::array();
     for (std::size_t position = 0; position < history_.turns().size(); ++position) {
       TRY(Json content, content_of(position));
@@ -320,7 +269,7 @@ class AnthropicEncoder {
     }
     Json& last = messages.edit_items().back().slot("content").edit_items().back();
     if (const std::string& text = last["text"].as_string();
-        history_.ends_with_assistant() && !text.empty()) {
+        history_.ends_in_prefill() && !text.empty()) {
       last.set("text", text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
     }
     const bool marks_end =
@@ -332,16 +281,9 @@ class AnthropicEncoder {
     return {};
   }
 
-  const chat::Request& request_;
-  const router::Model& model_;
-  const router::Quirks& quirks_;
-  History history_;
-  Parameters parameters_;
-  Thinking thinking_;
   AnthropicGrammar grammar_;
   std::size_t strict_tools_ = 0;
-  std::vector<std::string> headers_{std::string(kAnthropicVersionHeader)};
-  Json body_;
+  std::vector<std::string> betas_;
 };
 
 }  // namespace

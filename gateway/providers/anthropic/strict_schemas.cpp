@@ -51,7 +51,9 @@ void move_bounds_to_description(Json& node) {
   Json bounds;
   std::erase_if(node.edit_members(), [&](const JsonMember& member) {
     const bool is_bound = std::ranges::count(kBounds, member.key) > 0 ||
-                          (member.key == "minItems" && member.value.as_int() > 1);
+                          (member.key == "minItems" && member.value.as_int() > 1) ||
+                          (member.key == "format" && member.value != Json("uri") &&
+                           !is_common_format(member.value.as_string()));
     if (is_bound) {
       bounds.set(member.key, member.value);
     }

@@ -10,8 +10,9 @@ namespace sandgate::providers {
 // Anthropic compiles the strict schemas of a request into one grammar, whose size is limited.
 class AnthropicGrammar {
  public:
-  // The schema with its objects closed, and with the bounds that a grammar cannot hold moved into
-  // descriptions. Nothing if it is recursive, has free keys, or there is no room left for it.
+  // The schema with its objects closed, and with the bounds and formats that a grammar cannot hold
+  // moved into descriptions. Nothing if it is recursive, has free keys, or there is no room left
+  // for it.
   std::optional<Json> admit(Json schema);
 
  private:

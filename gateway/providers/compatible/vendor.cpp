@@ -31,6 +31,7 @@ class CompatibleAdapter final : public OpenAiFormatAdapter {
         .refused_parameters = kRefusedParameters,
         .strict_schemas = StrictSchemas::kAny,
         .gives_several_choices = true,
+        .needs_one_system_message = true,
         .writes_think_tags = true,
         .has_unlisted_tokens = true,
     };

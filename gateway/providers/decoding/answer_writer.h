@@ -2,6 +2,7 @@
 // AnswerWriter what it says; the writer makes well-formed deltas of that.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -32,6 +33,25 @@ class AnswerWriter {
   void start_call(std::string id, const std::string& name);
   void arguments(std::string text);
 
+  // Returns the call's id, which is made up if it has none.
+  std::string hosted_call(chat::HostedCall call, chat::ProviderState state = {});
+  void hosted_result(chat::HostedResult result, chat::ProviderState state = {});
+  [[nodiscard]] const std::string& last_hosted_id() const { return last_hosted_id_; }
+  // The call and the result of a generated image. One without bytes has failed.
+  void image(std::string id, const std::string& prompt, chat::Media image,
+             const chat::ProviderState& state = {});
+
+  // A block is the provider's unit of text. Several in a row make one part.
+  void begin_text_block();
+  // Each cites text that has been written. A place that is not found becomes the text's end.
+  void cite_block(chat::Citation citation);
+  void cite_characters(chat::Citation citation, std::int64_t begin,
+                       std::int64_t end);  // Of a block.
+  void cite_passage(chat::Citation citation, std::string_view passage, std::int64_t likely_byte);
+
+  // Names something in the reply that has no neutral form.
+  void drop(std::string_view what);
+
   // Ends the reasoning with its state. Where none was shown, it makes an empty part.
   void end_reasoning(chat::ProviderState state);
   // Gives the state to the last part, or to an empty one if that has a state or there is none.
@@ -50,6 +70,9 @@ class AnswerWriter {
   void switch_to(Open kind);
   void emit_text(std::string text, Json logprobs);
   void release_held_text();
+  void cite(chat::Citation citation, std::size_t begin, std::size_t end);
+  template <typename Content>
+  void emit_whole(Content content, chat::ProviderState state);
   template <typename Content>
   void emit(Content content);
   [[nodiscard]] bool is_stopped() const { return !stop_.matched().empty(); }
@@ -62,6 +85,13 @@ class AnswerWriter {
   bool last_part_takes_state_ = false;
   bool call_has_arguments_ = false;
   std::set<std::string> call_ids_;
+  std::string last_hosted_id_;
+  std::set<std::string, std::less<>> dropped_;
+  // Of the last Text part. Its text is kept only if the reply may cite it.
+  std::string part_text_;
+  std::size_t part_bytes_ = 0;
+  std::size_t block_start_ = 0;
+  bool text_part_is_open_ = false;
   chat::ProviderState late_state_;
   std::optional<chat::Finish> finish_;
 };
@@ -75,6 +105,7 @@ struct Reply {
   int choices_asked = 1;
   std::vector<std::string> stop_sequences;
   bool wants_json = false;
+  bool may_cite = false;
   std::map<std::string, std::string>
       tool_names;  // The client's, by the changed name that was sent.
 
@@ -97,6 +128,9 @@ std::unique_ptr<Decoder> make_reply_decoder(std::unique_ptr<ReplyReader> reader,
 
 // A counter of a provider, kept within what sums can take. `latest` stands where it is absent.
 std::int64_t token_count(const Json& counter, std::int64_t latest = 0);
+
+// The tier that a reply names. `latest` stands where it names none that has a price.
+ServiceTier served_tier(const Json& name, ServiceTier latest);
 
 // Usage where the input count includes the cache's, and the output count the reasoning. Counters
 // that overlap are cut down, so that no token is in two buckets.

@@ -58,9 +58,12 @@ struct Report {
   [[nodiscard]] bool mentions(Phrases phrases) const { return has_any(clues, phrases); }
 };
 
-// A refusal quotes the request after a colon or a quotation mark, or opens with a field's path.
-std::string_view before_any_quote(std::string_view message) {
-  const bool opens_with_path = has_any(message.substr(0, message.find(' ')), {".", "["});
+// A refusal quotes the request after a colon or a quotation mark, or opens with a field's path. A
+// forwarded field can have any name, so the words before a colon may be such a path. Only the
+// servers that give errors no type open a message about the key in that way.
+std::string_view before_any_quote(std::string_view message, bool has_type) {
+  const bool opens_with_path = has_any(message.substr(0, message.find(' ')), {".", "["}) ||
+                               (has_type && message.contains(": "));
   return opens_with_path ? "" : message.substr(0, message.find_first_of(":'\"`"));
 }
 
@@ -93,7 +96,8 @@ Report read_report(const Json& body) {
   }
   report.codes = to_lower(codes);
   report.clues = report.codes + " " + to_lower(report.message);
-  report.own_words = report.codes + " " + to_lower(before_any_quote(report.message));
+  report.own_words =
+      report.codes + " " + to_lower(before_any_quote(report.message, report.error.has("type")));
   return report;
 }
 

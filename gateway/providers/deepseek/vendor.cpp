@@ -10,8 +10,8 @@ namespace {
 // never changes.
 constexpr std::string_view kDeepSeekOrigin = "deepseek";
 
-constexpr std::string_view kRefusedParameters[] = {"top_k", "logit_bias", "seed",
-                                                   "parallel_tool_calls", "prompt_cache_key"};
+constexpr std::string_view kRefusedParameters[] = {
+    "top_k", "logit_bias", "seed", "parallel_tool_calls", "prompt_cache_key", "service_tier"};
 
 class DeepSeekReasoningKeeper final : public ReasoningKeeper {
   void on_text(std::string_view /*field*/, AnswerWriter& answer) override {

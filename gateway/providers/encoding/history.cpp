@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "common/crypto.h"
 #include "common/text.h"
+#include "gateway/providers/encoding/hosted_history.h"
 #include "gateway/providers/encoding/request_options.h"
 
 namespace sandgate::providers {
@@ -35,12 +37,28 @@ bool says_something(const Turn& turn) {
                      [](const Part* part) { return says_something(part); });
 }
 
+// Such as ` title="Report" context="A draft"`.
+std::string attributes_of(const chat::DocumentInfo& document) {
+  Json given;
+  set_if_given(given, "title", document.title);
+  set_if_given(given, "source", document.source);
+  set_if_given(given, "context", document.context);
+  std::string attributes;
+  for (const JsonMember& member : given.members()) {
+    attributes += fmt::format(" {}={}", member.key, member.value.dump());
+  }
+  return attributes;
+}
+
 }  // namespace
 
 class History::Builder {
  public:
-  Builder(History& history, Rules rules)
-      : history_(history), turns_(history.turns_), rules_(rules) {}
+  Builder(History& history, const chat::Request& request, Rules rules)
+      : history_(history),
+        turns_(history.turns_),
+        rules_(rules),
+        hosted_(request, rules.hosted_origin) {}
 
   void add(const chat::Message& message) {
     if (message.role == Role::kAssistant) {
@@ -65,6 +83,12 @@ class History::Builder {
     }
     if (rules_.alternates) {
       fold_late_system();
+    } else if (rules_.has_one_system_message) {
+      for (Turn& turn : std::span(turns_).subspan(1)) {
+        if (turn.role == Role::kSystem) {
+          give_to_user(turn);
+        }
+      }
     }
   }
 
@@ -91,8 +115,43 @@ class History::Builder {
           make_text(fmt::format("<document name={}>\n{}\n</document>", Json(media->filename).dump(),
                                 from_base64(media->base64).value_or("")),
                     part.cache));
+    } else if (const chat::DocumentInfo* document = document_of(part);
+               document != nullptr && !rules_.takes_documents) {
+      add_document(part, *document, parts);
     } else if (text == nullptr || !(rules_.alternates ? is_blank(*text) : text->empty())) {
       parts.push_back(&part);
+    }
+  }
+
+  void add_document(const Part& part, const chat::DocumentInfo& document,
+                    std::vector<const Part*>& parts) {
+    const std::string attributes = attributes_of(document);
+    if (const std::string* text = spoken_text(part)) {
+      parts.push_back(
+          make_text(fmt::format("<document{}>\n{}\n</document>", attributes, *text), part.cache));
+      return;
+    }
+    if (!attributes.empty()) {
+      parts.push_back(make_text(fmt::format("The next document has{}.", attributes)));
+    }
+    parts.push_back(&part);
+  }
+
+  void add_hosted(const Part& part, std::vector<const Part*>& parts) {
+    if (hosted_.is_native(part)) {
+      parts.push_back(&part);
+      return;
+    }
+    if (std::string text = retell_hosted(part); !text.empty()) {
+      parts.push_back(make_text(std::move(text), part.cache));
+    }
+    // Most providers take no image in an answer.
+    if (const auto* result = part.as<chat::HostedResult>();
+        result != nullptr && result->kind == chat::HostedKind::kImageGeneration) {
+      for (const chat::Media& image : result->media) {
+        drawn_images_.push_back(make_text("The image that you generated:"));
+        drawn_images_.push_back(make({.content = image}));
+      }
     }
   }
 
@@ -111,7 +170,11 @@ class History::Builder {
     if (last_has_calls()) {
       open_user_turn();
     }
-    turns_.push_back(std::move(turn));
+    if (rules_.has_one_system_message && turns_.size() == 1 && last_is(Role::kSystem)) {
+      turns_.back().parts.insert(turns_.back().parts.end(), turn.parts.begin(), turn.parts.end());
+    } else {
+      turns_.push_back(std::move(turn));
+    }
   }
 
   void add_user(const chat::Message& message) {
@@ -120,10 +183,11 @@ class History::Builder {
     if (follows_calls) {
       open_user_turn();
     }
-    std::vector<const Part*> parts;
+    std::vector<const Part*> parts = std::exchange(drawn_images_, {});
     bool has_results = false;
     for (const Part& part : message.parts) {
-      if (part.as<chat::ToolCall>() != nullptr || part.as<chat::Reasoning>() != nullptr) {
+      if (part.as<chat::ToolCall>() != nullptr || part.as<chat::Reasoning>() != nullptr ||
+          is_hosted(part)) {
         continue;
       }
       if (const auto* result = part.as<chat::ToolResult>(); result == nullptr) {
@@ -162,7 +226,9 @@ class History::Builder {
                               .id = wire_id(call->id),
                               .name = wire_tool_name(rules_.tool_names, call->name)});
       }
-      if (part.as<chat::ToolResult>() == nullptr && part.as<chat::Media>() == nullptr) {
+      if (is_hosted(part)) {
+        add_hosted(part, turn.parts);
+      } else if (part.as<chat::ToolResult>() == nullptr && part.as<chat::Media>() == nullptr) {
         add_part(part, turn.parts);
       }
     }
@@ -212,6 +278,13 @@ class History::Builder {
     }
   }
 
+  void give_to_user(Turn& system_turn) {
+    system_turn.role = Role::kUser;
+    for (const Part*& part : system_turn.parts) {
+      part = make_text(fmt::format("<system>\n{}\n</system>", *spoken_text(*part)), part->cache);
+    }
+  }
+
   void fold_late_system() {
     std::vector<Turn> unfolded = std::exchange(turns_, {});
     for (std::size_t position = 0; position < unfolded.size(); ++position) {
@@ -220,11 +293,7 @@ class History::Builder {
           position + 1 == unfolded.size() || unfolded[position + 1].role == Role::kAssistant;
       if (turn.role == Role::kSystem &&
           !(rules_.keeps_late_system && last_is(Role::kUser) && precedes_answer)) {
-        turn.role = Role::kUser;
-        for (const Part*& part : turn.parts) {
-          part =
-              make_text(fmt::format("<system>\n{}\n</system>", *spoken_text(*part)), part->cache);
-        }
+        give_to_user(turn);
       }
       if (turn.role == Role::kUser && last_is(Role::kUser)) {
         turns_.back().parts.insert(turns_.back().parts.end(), turn.parts.begin(), turn.parts.end());
@@ -237,13 +306,15 @@ class History::Builder {
   History& history_;
   std::vector<Turn>& turns_;
   Rules rules_;
+  HostedHistory hosted_;
+  std::vector<const Part*> drawn_images_;  // They wait for the user's next turn.
   std::size_t calling_turn_ = 0;
   std::multimap<std::string_view, std::size_t> unanswered_;  // Positions in that turn's calls.
   std::set<std::string> used_ids_;
 };
 
 History::History(const chat::Request& request, Rules rules) {
-  Builder builder(*this, rules);
+  Builder builder(*this, request, rules);
   for (const chat::Message& message : request.messages) {
     builder.add(message);
   }
@@ -255,7 +326,11 @@ const std::vector<ToolUse>& History::answered_by(std::size_t position) const {
   return turns_[position].answers_calls ? turns_[position - 1].calls : none;
 }
 
-bool History::ends_with_assistant() const { return turns_.back().role == Role::kAssistant; }
+bool History::ends_in_prefill() const {
+  const Turn& last = turns_.back();
+  return last.role == Role::kAssistant &&
+         std::ranges::none_of(last.parts, [](const Part* part) { return is_hosted(*part); });
+}
 
 bool History::mentions_json() const {
   for (const Turn& turn : turns_) {
@@ -303,32 +378,6 @@ std::string result_text(const chat::ToolResult& result) {
     return "The result is attached.";
   }
   return result.is_error ? "Error: " + result.text : result.text;
-}
-
-std::string mime_of(const chat::Media& media) {
-  if (!media.mime.empty()) {
-    const std::string mime = to_lower(media.mime);
-    return mime == "image/jpg" ? "image/jpeg" : mime;
-  }
-  if (media.kind == chat::Media::Kind::kDocument) {
-    return "application/pdf";
-  }
-  const std::string path = to_lower(media.url.substr(0, media.url.find_first_of("?#")));
-  for (const std::string_view type : {"png", "gif", "webp", "heic"}) {
-    if (path.ends_with(fmt::format(".{}", type))) {
-      return fmt::format("image/{}", type);
-    }
-  }
-  return "image/jpeg";
-}
-
-std::string url_of(const chat::Media& media) {
-  return media.base64.empty() ? media.url
-                              : fmt::format("data:{};base64,{}", mime_of(media), media.base64);
-}
-
-std::string filename_of(const chat::Media& media) {
-  return media.filename.empty() ? "document.pdf" : media.filename;
 }
 
 }  // namespace sandgate::providers

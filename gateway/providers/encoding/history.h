@@ -21,7 +21,7 @@ struct ToolUse {
 struct Turn {
   chat::Role role = chat::Role::kUser;
   std::string_view name;
-  std::vector<const chat::Part*> parts;  // No results, and no empty text.
+  std::vector<const chat::Part*> parts;  // No ToolResult, and no empty text.
   // In an assistant turn, one for each ToolCall among `parts`, in order. The next turn is then a
   // user turn with `answers_calls`, which may have no parts.
   std::vector<ToolUse> calls;
@@ -37,7 +37,11 @@ class History {
     // A later system message becomes user text in its place.
     bool alternates = false;
     bool keeps_late_system = false;  // With `alternates`: where it stands before an answer.
+    // Without `alternates`: the opening system messages become one, and later ones user text.
+    bool has_one_system_message = false;
     bool has_plain_ids = false;      // Call ids are unique, short and of plain letters.
+    bool takes_documents = false;    // Otherwise a document's title and context become text.
+    std::string_view hosted_origin;  // See HostedHistory.
   };
 
   History(const chat::Request& request, Rules rules);
@@ -48,7 +52,8 @@ class History {
   [[nodiscard]] const std::vector<Turn>& turns() const { return turns_; }
   // The calls that the turn at `position` answers.
   [[nodiscard]] const std::vector<ToolUse>& answered_by(std::size_t position) const;
-  [[nodiscard]] bool ends_with_assistant() const;
+  // Whether it ends with an answer to be continued, other than one that its provider paused.
+  [[nodiscard]] bool ends_in_prefill() const;
   // Whether the opening of the conversation has the word, as OpenAI's JSON mode demands.
   [[nodiscard]] bool mentions_json() const;
 
@@ -71,11 +76,5 @@ bool is_blank(std::string_view text);
 Json arguments_object(const chat::ToolCall& call);
 // For providers that have no flag for a failed call.
 std::string result_text(const chat::ToolResult& result);
-
-// The stated type, or else a guess from the URL or the kind.
-std::string mime_of(const chat::Media& media);
-// The media's URL, or its bytes as a data URL.
-std::string url_of(const chat::Media& media);
-std::string filename_of(const chat::Media& media);
 
 }  // namespace sandgate::providers

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "common/crypto.h"
@@ -55,8 +56,16 @@ void note(Json& parameters, std::string_view name, const std::optional<Number>& 
   }
 }
 
-bool is_name_letter(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
+Json location_json(const chat::UserLocation& place) {
+  Json location;
+  set_if_given(location, "city", place.city);
+  set_if_given(location, "region", place.region);
+  set_if_given(location, "country", place.country);
+  set_if_given(location, "timezone", place.timezone);
+  if (!location.is_null()) {
+    location.set("type", "approximate");
+  }
+  return location;
 }
 
 }  // namespace
@@ -84,15 +93,42 @@ Parameters::Parameters(const chat::Request& request) {
   if (tuning.logprobs) {
     unsent_.set("logprobs", true);
   }
-  if (!tuning.verbosity.empty()) {
-    unsent_.set("verbosity", tuning.verbosity);
+  set_if_given(unsent_, "verbosity", tuning.verbosity);
+  set_if_given(unsent_, "prompt_cache_key", tuning.prompt_cache_key);
+  set_if_given(unsent_, "service_tier", request.service_tier);
+  if (asks_for_citations(request)) {
+    unsent_.set("citations", true);
   }
-  if (!tuning.prompt_cache_key.empty()) {
-    unsent_.set("prompt_cache_key", tuning.prompt_cache_key);
+  // A tool's description tells of its grammar, but no provider is made to enforce it.
+  if (std::ranges::any_of(request.tools,
+                          [](const chat::Tool& tool) { return !tool.grammar.is_null(); })) {
+    unsent_.set("tools.grammar", true);
   }
+  note_hosted_options(request.hosted);
   // Parallel calls are every provider's default.
   if (!request.tools.empty() && request.parallel_tool_calls == false) {
     unsent_.set("parallel_tool_calls", false);
+  }
+}
+
+void Parameters::note_hosted_options(const chat::HostedTools& tools) {
+  if (const auto& search = tools.web_search) {
+    unsent_.set(kSearchBound, search->max_uses);
+    if (Json location = location_json(search->location); !location.is_null()) {
+      unsent_.set(kSearchLocation, std::move(location));
+    }
+    set_if_given(unsent_, kSearchContextSize, search->context_size);
+    if (search->cached_only) {
+      unsent_.set(kSearchIsLive, false);
+    }
+  }
+  if (tools.web_fetch) {
+    note(unsent_, kFetchTokens, tools.web_fetch->max_content_tokens);
+  }
+  if (tools.image_generation) {
+    for (const JsonMember& option : tools.image_generation->options.members()) {
+      unsent_.set(std::string(kImageOptionPrefix) + option.key, option.value);
+    }
   }
 }
 
@@ -166,7 +202,10 @@ std::string take_answer_effort(const chat::Request& request, const router::Model
   if (model.quirks.efforts.empty() || parameters.take(kEffort).is_null()) {
     return {};
   }
-  return nearest_effort(request.reasoning.effort, model.quirks.efforts);
+  // The models that think by default refuse the top efforts once that is turned off.
+  const std::string& effort = request.reasoning.effort;
+  const bool is_too_high = model.quirks.thinks_by_default && rank_of(effort) > rank_of("high");
+  return nearest_effort(is_too_high ? "high" : effort, model.quirks.efforts);
 }
 
 void cancel_thinking(Thinking& thinking, Parameters& parameters) {
@@ -205,21 +244,53 @@ Json stop_sequences(const chat::Request& request, std::size_t most) {
 bool forces_tool(const chat::Request& request) {
   using Mode = chat::ToolChoice::Mode;
   const Mode mode = request.tool_choice.mode;
-  return !request.tools.empty() && (mode == Mode::kRequired || mode == Mode::kNamed);
+  return (!request.tools.empty() || request.hosted.any()) &&
+         (mode == Mode::kRequired || mode == Mode::kNamed);
 }
 
-bool has_media(const chat::Request& request, bool (*test)(const chat::Media&)) {
-  const auto holds_it = [test](const chat::Part& part) {
-    if (const auto* result = part.as<chat::ToolResult>()) {
-      return std::any_of(result->media.begin(), result->media.end(), test);
-    }
-    const auto* media = part.as<chat::Media>();
-    return media != nullptr && test(*media);
+std::string_view name_of(chat::HostedKind kind) {
+  constexpr std::array<std::string_view, 4> kNames = {"web_search", "web_fetch", "image_generation",
+                                                      "tool_search"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+const chat::DocumentInfo* document_of(const chat::Part& part) {
+  if (const auto* text = part.as<chat::Text>()) {
+    return text->document ? &*text->document : nullptr;
+  }
+  const auto* media = part.as<chat::Media>();
+  return media != nullptr && media->kind == chat::Media::Kind::kDocument ? &media->document
+                                                                         : nullptr;
+}
+
+bool asks_for_citations(const chat::Request& request) {
+  const auto is_citable = [](const chat::Part& part) {
+    const chat::DocumentInfo* document = document_of(part);
+    return document != nullptr && document->citations;
   };
-  return std::any_of(request.messages.begin(), request.messages.end(),
-                     [&](const chat::Message& message) {
-                       return std::any_of(message.parts.begin(), message.parts.end(), holds_it);
-                     });
+  return std::ranges::any_of(request.messages, [&](const chat::Message& message) {
+    return std::ranges::any_of(message.parts, is_citable);
+  });
+}
+
+std::string description_of(const chat::Tool& tool) {
+  if (tool.input_examples.size() == 0) {
+    return tool.description;
+  }
+  return fmt::format("{}{}Examples of its input: {}", tool.description,
+                     tool.description.empty() ? "" : "\n\n", tool.input_examples.dump());
+}
+
+void set_if_given(Json& object, std::string_view key, const std::string& text) {
+  if (!text.empty()) {
+    object.set(key, text);
+  }
+}
+
+void set_if_given(Json& object, std::string_view key, const std::vector<std::string>& texts) {
+  if (!texts.empty()) {
+    object.set(key, Json::strings(texts));
+  }
 }
 
 Failure unsupported_prefill(const router::Model& model) {
@@ -234,6 +305,10 @@ std::string json_instruction(const chat::OutputFormat& format, Parameters& param
     instruction += " It must match this JSON Schema: " + format.schema.dump();
   }
   return instruction;
+}
+
+bool is_name_letter(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
 }
 
 std::string wire_tool_name(ToolNameRules rules, const std::string& name) {

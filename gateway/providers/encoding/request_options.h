@@ -12,8 +12,16 @@ namespace sandgate::providers {
 Failure unsupported(const router::Model& model, std::string_view feature, std::string field);
 Failure unsupported_prefill(const router::Model& model);
 
-// The tuning parameters of a request. Whatever an encoder does not send is reported as dropped, so
-// none can be lost in silence.
+// The names in Parameters of the hosted tools' options.
+constexpr std::string_view kSearchBound = "web_search.max_uses";
+constexpr std::string_view kSearchLocation = "web_search.user_location";
+constexpr std::string_view kSearchContextSize = "web_search.search_context_size";
+constexpr std::string_view kSearchIsLive = "web_search.external_web_access";
+constexpr std::string_view kFetchTokens = "web_fetch.max_content_tokens";
+constexpr std::string_view kImageOptionPrefix = "image_generation.";
+
+// The optional parameters of a request. Whatever an encoder does not send is reported as dropped,
+// so none can be lost in silence.
 class Parameters {
  public:
   explicit Parameters(const chat::Request& request);
@@ -27,6 +35,8 @@ class Parameters {
   [[nodiscard]] std::vector<std::string> dropped() const;
 
  private:
+  void note_hosted_options(const chat::HostedTools& tools);
+
   Json unsent_ = Json::object();
 };
 
@@ -58,12 +68,25 @@ Json stop_sequences(const chat::Request& request, std::size_t most);
 
 bool forces_tool(const chat::Request& request);
 
-// Whether any media in the messages or in their tool results passes `test`.
-bool has_media(const chat::Request& request, bool (*test)(const chat::Media&));
+// "web_search", "web_fetch", "image_generation" or "tool_search".
+std::string_view name_of(chat::HostedKind kind);
+
+// Null for a part that is no document.
+const chat::DocumentInfo* document_of(const chat::Part& part);
+bool asks_for_citations(const chat::Request& request);
+
+// With the examples of its input, for providers that have no place for them.
+std::string description_of(const chat::Tool& tool);
+
+// Each leaves out an empty value.
+void set_if_given(Json& object, std::string_view key, const std::string& text);
+void set_if_given(Json& object, std::string_view key, const std::vector<std::string>& texts);
 
 // Asks in words for the JSON that the provider cannot be told to enforce.
 std::string json_instruction(const chat::OutputFormat& format, Parameters& parameters);
 
+// A letter, a digit, `_` or `-`.
+bool is_name_letter(char letter);
 // The name under which a tool is sent; changed only if the provider would refuse it.
 std::string wire_tool_name(ToolNameRules rules, const std::string& name);
 

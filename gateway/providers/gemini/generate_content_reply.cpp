@@ -1,15 +1,50 @@
 // Reads Gemini's generateContent, whose chunks and whole replies have one shape.
+#include <algorithm>
+#include <utility>
+
 #include "gateway/providers/decoding/answer_writer.h"
 #include "gateway/providers/decoding/finish_reasons.h"
 #include "gateway/providers/decoding/provider_errors.h"
 #include "gateway/providers/gemini/generate_content.h"
+#include "gateway/providers/gemini/grounding.h"
 
 namespace sandgate::providers {
 namespace {
 
 using chat::FinishReason;
 
+std::int64_t tokens_of(std::string_view modality, const Json& details, std::int64_t latest) {
+  for (const Json& detail : details.items()) {
+    if (detail["modality"] == Json(modality)) {
+      return token_count(detail["tokenCount"]);
+    }
+  }
+  return latest;
+}
+
+// The image goes back with its signature. Its bytes are not kept twice.
+void read_image(const Json& part, AnswerWriter& answer) {
+  Json block = Json::object();
+  if (part.has("thoughtSignature")) {
+    block.set("thoughtSignature", part["thoughtSignature"]);
+  }
+  const Json& data = part["inlineData"];
+  answer.image(
+      "", "", {.mime = data["mimeType"].as_string(), .base64 = data["data"].as_string()},
+      {.origin = std::string(kGeminiOrigin), .data = Json::object({{"block", std::move(block)}})});
+}
+
 void read_part(const Json& part, AnswerWriter& answer) {
+  if (part["inlineData"]["mimeType"].as_string().starts_with("image/") &&
+      !part["thought"].as_bool()) {
+    read_image(part, answer);
+    return;
+  }
+  for (const JsonMember& member : part.members()) {
+    if (member.value.is_object() && member.key != "functionCall") {
+      answer.drop(member.key);
+    }
+  }
   const Json& call = part["functionCall"];
   if (call.is_object()) {
     answer.start_call(call["id"].as_string(), call["name"].as_string());
@@ -46,7 +81,10 @@ class GeminiReader : public ReplyReader {
       }
     }
     for (const Json& candidate : event["candidates"].items()) {
-      TRY_DECODE(read_candidate(candidate, reply));
+      const Decoded<void> read = read_candidate(candidate, reply);
+      reply.metering.usage.web_searches = grounding_.searches();
+      reply.metering.usage.web_fetches = grounding_.fetches();
+      TRY_DECODE(Decoded<void>(read));
     }
     return {};
   }
@@ -58,13 +96,26 @@ class GeminiReader : public ReplyReader {
   }
 
  private:
-  static Decoded<void> read_candidate(const Json& candidate, Reply& reply) {
+  Decoded<void> read_candidate(const Json& candidate, Reply& reply) {
     AnswerWriter* answer = reply.choice(candidate["index"].as_int());
     if (answer == nullptr) {
       return {};
     }
-    for (const Json& part : candidate["content"]["parts"].items()) {
-      read_part(part, *answer);
+    // In a whole reply, the searches can still be told before the text that they led to.
+    const Json::Array& parts = candidate["content"]["parts"].items();
+    const auto is_use = [](const Json& part) { return part.has("toolCall"); };
+    if (std::exchange(is_first_chunk_, false) && std::ranges::none_of(parts, is_use)) {
+      grounding_.read_uses(candidate, *answer);
+    }
+    for (const Json& part : parts) {
+      if (!grounding_.read_part(part, *answer)) {
+        read_part(part, *answer);
+      }
+    }
+    Grounding::read_citations(candidate, *answer);
+    grounding_.read_uses(candidate, *answer);
+    if (candidate.has("citationMetadata")) {
+      answer->drop("citationMetadata");
     }
     const std::string& word = candidate["finishReason"].as_string();
     if (word.empty() || word == "FINISH_REASON_UNSPECIFIED") {
@@ -84,7 +135,18 @@ class GeminiReader : public ReplyReader {
     cached_ = token_count(counters["cachedContentTokenCount"], cached_);
     answer_ = token_count(counters["candidatesTokenCount"], answer_);
     thoughts_ = token_count(counters["thoughtsTokenCount"], thoughts_);
-    metering.usage = split_usage(prompt_, cached_, 0, answer_ + thoughts_, thoughts_);
+    tool_input_ = token_count(counters["toolUsePromptTokenCount"], tool_input_);
+    audio_ = tokens_of("AUDIO", counters["promptTokensDetails"], audio_);
+    cached_audio_ = tokens_of("AUDIO", counters["cacheTokensDetails"], cached_audio_);
+    drawn_ = tokens_of("IMAGE", counters["candidatesTokensDetails"], drawn_);
+    const ServiceTier earlier_tier = metering.usage.service_tier;
+    TokenUsage& usage = metering.usage;
+    usage = split_usage(prompt_ + tool_input_, cached_, 0, answer_ + thoughts_, thoughts_);
+    usage.input_audio = std::clamp<std::int64_t>(audio_ - cached_audio_, 0, usage.input);
+    usage.output_image = std::min(drawn_, answer_);
+    usage.web_searches = grounding_.searches();
+    usage.web_fetches = grounding_.fetches();
+    usage.service_tier = served_tier(counters["serviceTier"], earlier_tier);
     metering.has_input = prompt_ > 0;
   }
 
@@ -92,6 +154,12 @@ class GeminiReader : public ReplyReader {
   std::int64_t cached_ = 0;
   std::int64_t answer_ = 0;
   std::int64_t thoughts_ = 0;
+  std::int64_t tool_input_ = 0;
+  std::int64_t audio_ = 0;
+  std::int64_t cached_audio_ = 0;
+  std::int64_t drawn_ = 0;
+  Grounding grounding_;
+  bool is_first_chunk_ = true;
   bool usage_is_current_ = false;  // No output has come since.
 };
 

@@ -3,12 +3,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "common/text.h"
 #include "gateway/providers/decoding/answer_writer.h"
-#include "gateway/providers/encoding/history.h"
+#include "gateway/providers/encoding/hosted_history.h"
 #include "gateway/providers/encoding/json_schema.h"
-#include "gateway/providers/encoding/request_options.h"
+#include "gateway/providers/encoding/request_encoder.h"
 #include "gateway/providers/gemini/generate_content.h"
 
 namespace sandgate::providers {
@@ -22,6 +23,9 @@ constexpr std::int64_t kAutomaticBudget = -1;
 // "skip_thought_signature_validator" in base64: for calls that Gemini did not make.
 constexpr std::string_view kPlaceholderSignature = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
 
+constexpr std::pair<std::string_view, std::string_view> kAspectRatios[] = {
+    {"1024x1024", "1:1"}, {"1536x1024", "3:2"}, {"1024x1536", "2:3"}};
+
 Json text_part(std::string_view text) { return Json::object({{"text", text}}); }
 
 Json media_part(const chat::Media& media) {
@@ -31,6 +35,18 @@ Json media_part(const chat::Media& media) {
   }
   return Json::object(
       {{"inlineData", Json::object({{"mimeType", mime_of(media)}, {"data", media.base64}})}});
+}
+
+// Null for the call of an image, which Gemini knows only as the image.
+Json hosted_part(const Part& part) {
+  Json written = part.state.data["block"];
+  if (const auto* result = part.as<chat::HostedResult>();
+      result != nullptr && !result->media.empty()) {
+    written.set("inlineData", media_part(result->media.front())["inlineData"]);
+  }
+  const bool has_data =
+      written.has("toolCall") || written.has("toolResponse") || written.has("inlineData");
+  return has_data ? written : Json();
 }
 
 // An id that the gateway made up is not Gemini's to get back.
@@ -48,33 +64,31 @@ std::string to_upper(std::string text) {
   return text;
 }
 
-class GeminiEncoder {
+class GeminiEncoder : RequestEncoder {
  public:
   GeminiEncoder(const chat::Request& request, const router::Model& model)
-      : request_(request),
-        model_(model),
-        history_(request, {.tool_names = kGeminiToolNames, .alternates = true}),
-        parameters_(request) {}
+      : RequestEncoder(
+            request, model,
+            {.tool_names = kGeminiToolNames, .alternates = true, .hosted_origin = kGeminiOrigin}) {}
 
   Result<WireRequest> encode() && {
-    if (history_.ends_with_assistant()) {
+    if (history_.turns().back().role == chat::Role::kAssistant) {
       return unsupported_prefill(model_);
     }
     for (const Part* part : history_.system()) {
       add_system_text(*spoken_text(*part));
     }
     write_contents();
-    write_tools();
+    write_functions();
+    write_hosted_tools();
+    parameters_.send("service_tier", body_, "serviceTier");
     write_sampling();
     write_thinking();
     write_format();
     body_.set("generationConfig", std::move(config_));
     const std::string_view method =
         request_.stream ? "streamGenerateContent?alt=sse" : "generateContent";
-    return WireRequest{
-        .path = fmt::format("/v1beta/models/{}:{}", percent_encode(model_.upstream_id), method),
-        .body = body_.dump(),
-        .dropped = parameters_.dropped()};
+    return finish(fmt::format("/v1beta/models/{}:{}", percent_encode(model_.upstream_id), method));
   }
 
  private:
@@ -120,7 +134,10 @@ class GeminiEncoder {
       } else if (const auto* thought = part->as<chat::Reasoning>();
                  thought != nullptr && !signature.is_null()) {
         written = Json::object({{"text", thought->text}, {"thought", true}});
-      } else {
+      } else if (is_hosted(*part)) {
+        written = hosted_part(*part);
+      }
+      if (written.is_null()) {
         continue;
       }
       if (!signature.is_null()) {
@@ -141,7 +158,34 @@ class GeminiEncoder {
     }
   }
 
-  void write_tools() {
+  [[nodiscard]] bool browses() const {
+    return request_.hosted.web_search || request_.hosted.web_fetch;
+  }
+
+  // Gemini takes no bound on its searches, so `max_uses` is reported as dropped.
+  void write_hosted_tools() {
+    if (request_.hosted.web_search) {
+      body_.slot("tools").push(Json::object({{"googleSearch", Json::object()}}));
+    }
+    if (request_.hosted.web_fetch) {
+      body_.slot("tools").push(Json::object({{"urlContext", Json::object()}}));
+    }
+    if (browses() && !request_.tools.empty()) {
+      body_.slot("toolConfig").set("includeServerSideToolInvocations", true);
+    }
+    if (!request_.hosted.image_generation) {
+      return;
+    }
+    config_.set("responseModalities", Json::array({"TEXT", "IMAGE"}));
+    for (const auto& [size, ratio] : kAspectRatios) {
+      if (request_.hosted.image_generation->options["size"] == Json(size)) {
+        parameters_.take(std::string(kImageOptionPrefix) + "size");
+        config_.slot("imageConfig").set("aspectRatio", ratio);
+      }
+    }
+  }
+
+  void write_functions() {
     using Mode = chat::ToolChoice::Mode;
     if (request_.tools.empty()) {
       return;
@@ -151,14 +195,15 @@ class GeminiEncoder {
     for (const chat::Tool& tool : request_.tools) {
       declarations.push(Json::object(
           {{"name", wire_tool_name(kGeminiToolNames, tool.name)},
-           {"description", tool.description},
+           {"description", description_of(tool)},
            {"parametersJsonSchema", gemini_schema(parameters_schema(tool.parameters))}}));
       has_strict_tool |= tool.strict == true;
     }
     body_.slot("tools").push(Json::object({{"functionDeclarations", std::move(declarations)}}));
 
     const chat::ToolChoice& choice = request_.tool_choice;
-    const std::string_view free_mode = has_strict_tool ? "VALIDATED" : "AUTO";
+    // Beside its own tools, Gemini has no mode AUTO.
+    const std::string_view free_mode = has_strict_tool || browses() ? "VALIDATED" : "AUTO";
     const std::string_view mode = choice.mode == Mode::kNone ? "NONE" : free_mode;
     Json& calling = body_.slot("toolConfig").slot("functionCallingConfig");
     calling.set("mode", forces_tool(request_) ? "ANY" : mode);
@@ -187,18 +232,17 @@ class GeminiEncoder {
   }
 
   void write_thinking() {
-    const Thinking thinking = plan_thinking(request_, model_, parameters_);
     const chat::ReasoningOptions& asked = request_.reasoning;
     Json config;
-    if (thinking.order == Order::kOff) {
+    if (thinking_.order == Order::kOff) {
       config.set("thinkingBudget", 0);
-    } else if (thinking.order == Order::kOn && model_.quirks.max_thinking_budget > 0) {
+    } else if (thinking_.order == Order::kOn && model_.quirks.max_thinking_budget > 0) {
       const bool is_free = asked.effort.empty() && !asked.budget_tokens;
       config.set("thinkingBudget", is_free ? kAutomaticBudget : thinking_budget(request_, model_));
-    } else if (!thinking.effort.empty() && !model_.quirks.efforts.empty()) {
-      config.set("thinkingLevel", to_upper(thinking.effort));
+    } else if (!thinking_.effort.empty() && !model_.quirks.efforts.empty()) {
+      config.set("thinkingLevel", to_upper(thinking_.effort));
     }
-    if (thinking.is_on && thinking.is_shown) {
+    if (thinking_.is_on && thinking_.is_shown) {
       config.set("includeThoughts", true);
     }
     if (!config.is_null()) {
@@ -212,7 +256,7 @@ class GeminiEncoder {
       return;
     }
     if (!model_.capabilities.structured_output ||
-        (model_.quirks.no_schema_with_tools && !request_.tools.empty())) {
+        (model_.quirks.no_schema_with_tools && body_.has("tools"))) {
       add_system_text(json_instruction(format, parameters_));
       return;
     }
@@ -222,11 +266,6 @@ class GeminiEncoder {
     }
   }
 
-  const chat::Request& request_;
-  const router::Model& model_;
-  History history_;
-  Parameters parameters_;
-  Json body_;
   Json config_;
 };
 

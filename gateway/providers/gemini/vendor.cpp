@@ -43,6 +43,10 @@ class GeminiAdapter final : public Adapter {
 
   [[nodiscard]] ToolNameRules tool_name_rules() const override { return kGeminiToolNames; }
 
+  [[nodiscard]] HostedSupport hosted_support(const router::Model& /*model*/) const override {
+    return {.web_search = true, .web_fetch = true, .image_generation = true};
+  }
+
   [[nodiscard]] bool gives_several_choices(const chat::Request& /*request*/,
                                            const router::Model& /*model*/) const override {
     return true;

@@ -9,6 +9,7 @@ namespace sandgate::providers {
 namespace {
 
 constexpr std::string_view kRefusedParameters[] = {"top_k"};
+constexpr std::size_t kMaxChatTools = 128;
 
 bool is_linked_document(const chat::Media& media) {
   return media.kind == chat::Media::Kind::kDocument && media.base64.empty();
@@ -26,6 +27,12 @@ class OpenAiAdapter final : public OpenAiFormatAdapter {
     return {
         .refused_parameters = kRefusedParameters,
         .vectors = Vectors::kPacked,
+        .hosted_tools = {.web_search = true,
+                         .fetches_by_search = true,
+                         .image_generation = true,
+                         .tool_search = true,
+                         .allowed_domains = true,
+                         .can_be_forced = true},
         .gives_several_choices = true,
         .needs_max_completion_tokens = true,
         .needs_plain_call_ids = true,
@@ -40,16 +47,26 @@ class OpenAiAdapter final : public OpenAiFormatAdapter {
   [[nodiscard]] bool uses_responses(const chat::Request& request,
                                     const router::Model& model) const override {
     Parameters unused(request);
-    const bool thinks = plan_thinking(request, model, unused).is_on;
+    const Thinking thinking = plan_thinking(request, model, unused);
+    const bool thinks = thinking.is_on;
     if (model.quirks.responses_only || has_media(request, is_linked_document) ||
+        request.tools.size() > kMaxChatTools || (request.hosted.any() && request.choices == 1) ||
         (thinks && model.quirks.responses_for_tools && !request.tools.empty())) {
       return true;
     }
-    // Only Responses shows reasoning, and only it can carry on from earlier reasoning.
+    // Only Responses shows reasoning, carries on from earlier reasoning, and has the effort "max".
     const bool is_possible =
         request.choices == 1 && output_cap(request, model) >= kLeastResponsesCap;
     return thinks && is_possible &&
-           (request.reasoning.want_text || has_earlier_reasoning(request, model));
+           (wants_summary(request, model) || has_earlier_reasoning(request, model) ||
+            thinking.effort == "max");
+  }
+
+  void write_thinking(const ChatDraft& draft) const override {
+    if (draft.thinking.effort == "max") {
+      draft.thinking.effort = "xhigh";
+    }
+    OpenAiFormatAdapter::write_thinking(draft);
   }
 };
 

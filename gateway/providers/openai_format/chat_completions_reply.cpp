@@ -1,11 +1,14 @@
 // Reads Chat Completions replies, in the many ways in which servers write them.
 #include <algorithm>
+#include <initializer_list>
+#include <set>
 
 #include "common/text.h"
 #include "gateway/providers/decoding/answer_writer.h"
 #include "gateway/providers/decoding/finish_reasons.h"
 #include "gateway/providers/decoding/provider_errors.h"
 #include "gateway/providers/openai_format/chat_completions.h"
+#include "gateway/providers/openai_format/responses_tools.h"
 #include "gateway/providers/openai_format/usage_counters.h"
 
 namespace sandgate::providers {
@@ -107,6 +110,32 @@ std::string text_of(const Json& content) {
   return text;
 }
 
+// OpenRouter gives a model's images as data URLs.
+void read_images(const Json& message, AnswerWriter& answer) {
+  constexpr std::string_view kScheme = "data:";
+  constexpr std::string_view kEncoding = ";base64,";
+  for (const Json& image : message["images"].items()) {
+    const std::string& url = image["image_url"]["url"].as_string();
+    if (const std::size_t end = url.find(kEncoding);
+        url.starts_with(kScheme) && end != std::string::npos) {
+      answer.image("", "",
+                   {.mime = url.substr(kScheme.size(), end - kScheme.size()),
+                    .base64 = url.substr(end + kEncoding.size())});
+    } else {
+      answer.drop("images");
+    }
+  }
+}
+
+void name_unread_members(const Json& holder, std::initializer_list<std::string_view> names,
+                         AnswerWriter& answer) {
+  for (const std::string_view name : names) {
+    if (holder[name].size() > 0) {
+      answer.drop(name);
+    }
+  }
+}
+
 class ChatReader : public ReplyReader {
  public:
   ChatReader(const OpenAiFormatAdapter& server, const router::Model& model,
@@ -120,6 +149,8 @@ class ChatReader : public ReplyReader {
     // A failure may still bring the usage.
     Decoded<void> outcome = read_choices(event, reply);
     read_usage(find_chat_usage(event), reply);
+    tier_ = served_tier(event["service_tier"], tier_);
+    reply.metering.usage.service_tier = tier_;
     return outcome;
   }
 
@@ -132,8 +163,14 @@ class ChatReader : public ReplyReader {
     for (auto& [index, held] : held_) {
       AnswerWriter& answer = *reply.choice(index);
       write_text(held.think_tags.flush(), {}, answer);
+      for (const Json& citation : held.citations) {
+        read_url_citation(citation, answer);
+      }
       held.calls.flush(answer);
       held.reasoning->on_end(answer);
+      if (reply.metering.usage.web_searches > 0) {
+        write_search(held.citations, answer);
+      }
     }
     return {};
   }
@@ -143,7 +180,36 @@ class ChatReader : public ReplyReader {
     ThinkTagFilter think_tags;
     CallSorter calls;
     std::unique_ptr<ReasoningKeeper> reasoning;
+    std::vector<Json> citations;  // They may come before their text.
+    std::size_t citation_bytes = 0;
   };
+
+  // This format shows no search, but only the pages that it found.
+  static void write_search(const std::vector<Json>& citations, AnswerWriter& answer) {
+    chat::HostedResult result{.call_id = answer.hosted_call({})};
+    std::set<std::string_view> seen;
+    for (const Json& citation : citations) {
+      if (seen.insert(citation["url"].as_string()).second) {
+        result.pages.push_back({.url = citation["url"].as_string(),
+                                .title = citation["title"].as_string(),
+                                .text = citation["content"].as_string()});
+      }
+    }
+    answer.hosted_result(std::move(result));
+  }
+
+  static void read_extras(const Json& message, Held& held, AnswerWriter& answer) {
+    for (const Json& annotation : message["annotations"].items()) {
+      if (annotation.has("url_citation")) {
+        held.citation_bytes +=
+            held.citations.emplace_back(annotation["url_citation"]).dump().size();
+      } else {
+        answer.drop("annotations");
+      }
+    }
+    read_images(message, answer);
+    name_unread_members(message, {"audio", "function_call", "executed_tools"}, answer);
+  }
 
   Held& held_for(std::int64_t choice) {
     if (const auto found = held_.find(choice); found != held_.end()) {
@@ -161,6 +227,7 @@ class ChatReader : public ReplyReader {
     for (const Json& choice : event["choices"].items()) {
       if (AnswerWriter* answer = reply.choice(choice["index"].as_int())) {
         TRY_DECODE(read_choice(choice, *answer));
+        name_unread_members(event, {"citations", "search_results"}, *answer);
       }
     }
     return {};
@@ -194,11 +261,13 @@ class ChatReader : public ReplyReader {
     const std::string text = text_of(message["content"]);
     write_text(held.think_tags.pass(text), choice["logprobs"]["content"], answer);
     answer.refusal(message["refusal"].as_string());
+    read_extras(message, held, answer);
     for (const Json& piece : message["tool_calls"].items()) {
       fits = fits && held.calls.add(piece, answer);
     }
     has_output_after_usage_ |= !text.empty() || message["tool_calls"].size() > 0;
-    if (!fits || held.calls.bytes() + held.reasoning->held_bytes() > max_held_bytes_) {
+    if (!fits ||
+        held.calls.bytes() + held.reasoning->held_bytes() + held.citation_bytes > max_held_bytes_) {
       return broken_reply("the answer's tool calls or reasoning details are too large");
     }
     return {};
@@ -250,6 +319,7 @@ class ChatReader : public ReplyReader {
   std::map<std::int64_t, Held> held_;  // By choice.
 
   UsageCounters counters_;
+  ServiceTier tier_ = ServiceTier::kStandard;
   std::optional<ProviderFault> failed_ending_;
   bool has_output_after_usage_ = false;
 };

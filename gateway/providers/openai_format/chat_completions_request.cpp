@@ -2,6 +2,7 @@
 // on whichever server offers the model.
 #include <algorithm>
 
+#include "gateway/providers/encoding/request_encoder.h"
 #include "gateway/providers/openai_format/chat_completions.h"
 #include "gateway/providers/openai_format/tools_and_json_mode.h"
 
@@ -15,22 +16,22 @@ constexpr std::size_t kMaxStopSequences = 4;
 
 bool is_plain_text(const Json& part) { return part.has("text") && !part.has("cache_control"); }
 
-class ChatEncoder {
+History::Rules history_rules(const ServerRules& rules) {
+  return {.tool_names = kOpenAiFormatToolNames,
+          .has_one_system_message = rules.needs_one_system_message,
+          .has_plain_ids = rules.needs_plain_call_ids};
+}
+
+class ChatEncoder : RequestEncoder {
  public:
   ChatEncoder(const OpenAiFormatAdapter& server, const chat::Request& request,
               const router::Model& model)
-      : server_(server),
-        rules_(server.rules(model)),
-        request_(request),
-        model_(model),
-        quirks_(model.quirks),
-        history_(request, {.tool_names = kOpenAiFormatToolNames,
-                           .has_plain_ids = rules_.needs_plain_call_ids}),
-        parameters_(request),
-        thinking_(plan_thinking(request, model, parameters_)) {}
+      : RequestEncoder(request, model, history_rules(server.rules(model))),
+        server_(server),
+        rules_(server.rules(model)) {}
 
   Result<WireRequest> encode() && {
-    if (history_.ends_with_assistant() && quirks_.no_prefill) {
+    if (history_.ends_in_prefill() && model_.quirks.no_prefill) {
       return unsupported_prefill(model_);
     }
     write_basics();
@@ -44,8 +45,7 @@ class ChatEncoder {
     mark_whole_prompt();
     body_.set("messages", std::move(messages_));
     server_.finish_request(draft());
-    return WireRequest{
-        .path = "/chat/completions", .body = body_.dump(), .dropped = parameters_.dropped()};
+    return finish("/chat/completions");
   }
 
  private:
@@ -53,7 +53,8 @@ class ChatEncoder {
 
   void write_basics() {
     // A server may ignore a cap under the name that it does not know, leaving the output uncapped.
-    const bool has_new_name = rules_.needs_max_completion_tokens || quirks_.max_completion_tokens;
+    const bool has_new_name =
+        rules_.needs_max_completion_tokens || model_.quirks.max_completion_tokens;
     body_ = Json::object(
         {{"model", model_.upstream_id},
          {has_new_name ? "max_completion_tokens" : "max_tokens", output_cap(request_, model_)}});
@@ -66,14 +67,14 @@ class ChatEncoder {
       body_.set("n", request_.choices);
     }
     if (Json stops = stop_sequences(request_, kMaxStopSequences);
-        stops.size() > 0 && !quirks_.no_stop) {
+        stops.size() > 0 && !model_.quirks.no_stop) {
       body_.set("stop", std::move(stops));
     }
   }
 
   void write_sampling() {
     const bool is_fixed_by_thinking = rules_.thinking_fixes_sampling || model_.family == "gpt";
-    if (!quirks_.no_sampling && !(thinking_.is_on && is_fixed_by_thinking)) {
+    if (!model_.quirks.no_sampling && !(thinking_.is_on && is_fixed_by_thinking)) {
       send_if_taken({"temperature"});
       if (rules_.takes_top_p_with_temperature || !body_.has("temperature")) {
         send_if_taken({"top_p"});
@@ -85,10 +86,10 @@ class ChatEncoder {
     if (model_.family != "gemini") {
       send_if_taken({"parallel_tool_calls"});
     }
-    if (quirks_.verbosity) {
+    if (model_.quirks.verbosity) {
       send_if_taken({"verbosity"});
     }
-    send_if_taken({"prompt_cache_key"});
+    send_if_taken({"prompt_cache_key", "service_tier"});
   }
 
   void send_if_taken(std::initializer_list<std::string_view> names) {
@@ -143,7 +144,7 @@ class ChatEncoder {
   Json marked_text(std::string_view text, CacheMark mark) {
     Json part = text_block(text);
     const std::size_t kept_for_end = request_.cache_whole_prompt == CacheMark::kNone ? 0 : 1;
-    if (mark != CacheMark::kNone && quirks_.cache_marks &&
+    if (mark != CacheMark::kNone && model_.quirks.cache_marks &&
         cache_marks_ + kept_for_end < kMaxCacheMarks) {
       part.set("cache_control", cache_control(mark));
       ++cache_marks_;
@@ -153,7 +154,7 @@ class ChatEncoder {
 
   // Only Claude needs this: the others cache by themselves, and Gemini's marks cost extra.
   void mark_whole_prompt() {
-    if (request_.cache_whole_prompt == CacheMark::kNone || !quirks_.cache_marks ||
+    if (request_.cache_whole_prompt == CacheMark::kNone || !model_.quirks.cache_marks ||
         model_.family == "gemini") {
       return;
     }
@@ -291,14 +292,7 @@ class ChatEncoder {
 
   const OpenAiFormatAdapter& server_;
   ServerRules rules_;
-  const chat::Request& request_;
-  const router::Model& model_;
-  const router::Quirks& quirks_;
-  History history_;
-  Parameters parameters_;
-  Thinking thinking_;
   std::size_t cache_marks_ = 0;
-  Json body_;
   Json messages_ = Json::array();
 };
 

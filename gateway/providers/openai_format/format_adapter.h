@@ -8,6 +8,7 @@
 
 #include "gateway/providers/adapter.h"
 #include "gateway/providers/encoding/history.h"
+#include "gateway/providers/encoding/media.h"
 #include "gateway/providers/encoding/request_options.h"
 
 namespace sandgate::providers {
@@ -30,10 +31,12 @@ struct ServerRules {
   StrictSchemas strict_schemas = StrictSchemas::kClosedOnly;
   Documents documents = Documents::kInline;
   Vectors vectors = Vectors::kListed;
+  HostedSupport hosted_tools;
 
   bool gives_several_choices = false;
   bool needs_max_completion_tokens = false;  // Its name for max_tokens.
   bool needs_plain_call_ids = false;         // See History::Rules.
+  bool needs_one_system_message = false;     // As many open models' templates do.
   bool thinking_fixes_sampling = false;      // No temperature and the like while the model thinks.
   bool takes_top_p_with_temperature = true;
   bool takes_lists_of_text = false;     // Otherwise the texts of a message are joined.
@@ -99,6 +102,9 @@ class OpenAiFormatAdapter : public Adapter {
 
  private:
   [[nodiscard]] ToolNameRules tool_name_rules() const final { return kOpenAiFormatToolNames; }
+  [[nodiscard]] HostedSupport hosted_support(const router::Model& model) const final {
+    return rules(model).hosted_tools;
+  }
   [[nodiscard]] Result<WireRequest> write_request(const chat::Request& request,
                                                   const router::Model& model) const final;
   [[nodiscard]] std::unique_ptr<ReplyReader> make_reader(const router::Model& model,

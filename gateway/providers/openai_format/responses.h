@@ -15,6 +15,10 @@ constexpr std::int64_t kLeastResponsesCap = 16;
 // No server can read another's encrypted reasoning.
 bool has_responses_state_of(const router::Model& model, const chat::Part& part);
 
+// OpenAI fails a request for a summary from an organisation that it has not verified, so it is
+// asked for one only if the client insists.
+bool wants_summary(const chat::Request& request, const router::Model& model);
+
 Result<WireRequest> encode_responses(const chat::Request& request, const router::Model& model);
 std::unique_ptr<ReplyReader> make_responses_reader(std::string provider);
 

@@ -3,6 +3,7 @@
 #include "gateway/providers/decoding/finish_reasons.h"
 #include "gateway/providers/decoding/provider_errors.h"
 #include "gateway/providers/openai_format/responses.h"
+#include "gateway/providers/openai_format/responses_tools.h"
 #include "gateway/providers/openai_format/usage_counters.h"
 
 namespace sandgate::providers {
@@ -12,13 +13,18 @@ using chat::FinishReason;
 
 constexpr std::string_view kBetweenSummaries = "\n\n";
 
-void read_usage(const Json& counters, Metering& metering) {
+void read_usage(const Json& response, Metering& metering) {
+  const Json& counters = response["usage"];
   if (!counters.has("input_tokens")) {
     return;
   }
   UsageCounters read;
   read.update(counters);
-  metering.usage = read.usage();
+  TokenUsage usage = read.usage();
+  usage.web_searches = metering.usage.web_searches;
+  read_tool_usage(response["tool_usage"], usage);
+  usage.service_tier = served_tier(response["service_tier"], usage.service_tier);
+  metering.usage = usage;
   metering.has_input = true;
   metering.is_final = true;
 }
@@ -28,6 +34,16 @@ Decoded<FinishReason> early_ending(const Json& response) {
   const std::string& word = response["incomplete_details"]["reason"].as_string();
   Decoded<FinishReason> reason = word.empty() ? FinishReason::kLength : read_ending(word);
   return reason == FinishReason::kStop ? FinishReason::kLength : reason;
+}
+
+void read_annotations(const Json& part, AnswerWriter& answer) {
+  for (const Json& annotation : part["annotations"].items()) {
+    if (annotation["type"] == Json("url_citation")) {
+      read_url_citation(annotation, answer);
+    } else {
+      answer.drop(annotation["type"].as_string());
+    }
+  }
 }
 
 // The content of an item of which no piece was streamed.
@@ -41,7 +57,9 @@ void read_content(const Json& item, AnswerWriter& answer) {
     if (part["type"].as_string() == "reasoning_text") {
       answer.reasoning(part["text"].as_string());
     } else {
+      answer.begin_text_block();
       answer.text(part["text"].as_string());
+      read_annotations(part, answer);
       answer.refusal(part["refusal"].as_string());
     }
   }
@@ -62,7 +80,11 @@ class ResponsesReader : public ReplyReader {
     } else if (type == "response.output_item.added") {
       start_item(event["item"], answer);
     } else if (type == "response.output_item.done") {
-      end_item(event["item"], answer);
+      end_item(event["item"], reply);
+    } else if (type == "response.content_part.added") {
+      answer.begin_text_block();
+    } else if (type == "response.content_part.done" && item_was_streamed_) {
+      read_annotations(event["part"], answer);
     } else if (type == "response.reasoning_summary_part.added") {
       answer.reasoning(std::string(item_was_streamed_ ? kBetweenSummaries : ""));
     } else if (type == "response.completed" || type == "response.incomplete" ||
@@ -105,7 +127,20 @@ class ResponsesReader : public ReplyReader {
     }
   }
 
-  void end_item(const Json& item, AnswerWriter& answer) {
+  void end_item(const Json& item, Reply& reply) {
+    AnswerWriter& answer = reply.answer();
+    const std::string& type = item["type"].as_string();
+    if (type == "message" || type == "reasoning" || type == "function_call") {
+      end_own_item(item, answer);
+    } else if (!read_hosted_item(item, answer, reply.metering.usage)) {
+      answer.drop(type);
+    }
+    item_is_open_ = false;
+    item_was_streamed_ = false;
+    ++items_read_;
+  }
+
+  void end_own_item(const Json& item, AnswerWriter& answer) {
     if (!item_is_open_ && !item_was_streamed_) {
       start_item(item, answer);
     }
@@ -118,31 +153,31 @@ class ResponsesReader : public ReplyReader {
     } else if (item.has("phase") && item["content"].size() > 0) {
       // Tells a remark between calls from the final answer; the model does worse without it.
       answer.keep_state(state_of(Json::object({{"phase", item["phase"]}})));
+    } else if (item.has("namespace")) {
+      // A tool that a search loaded is called within a namespace, which must come back.
+      answer.keep_state(state_of(Json::object({{"namespace", item["namespace"]}})));
     }
-    item_is_open_ = false;
-    item_was_streamed_ = false;
-    ++items_read_;
   }
 
   Decoded<void> read_response(const Json& response, Reply& reply) {
-    read_usage(response["usage"], reply.metering);
     const std::string& status = response["status"].as_string();
+    const bool has_ended = status == "completed" || status == "incomplete";
+    while (has_ended && !response.has("error") && items_read_ < response["output"].size()) {
+      end_item(response["output"].at(items_read_), reply);
+    }
+    read_usage(response, reply.metering);
     if (response.has("error") || status == "failed") {
       return std::unexpected(classify_inline_error(response));
     }
-    if (status != "completed" && status != "incomplete") {
+    if (!has_ended) {
       return cut_off_reply();
-    }
-    AnswerWriter& answer = reply.answer();
-    while (items_read_ < response["output"].size()) {
-      end_item(response["output"].at(items_read_), answer);
     }
     const Decoded<FinishReason> reason =
         status == "completed" ? FinishReason::kStop : early_ending(response);
     if (!reason) {
       return std::unexpected(reason.error());
     }
-    answer.set_finish({.reason = *reason});
+    reply.answer().set_finish({.reason = *reason});
     return {};
   }
 

@@ -1,5 +1,8 @@
 // Writes requests for OpenAI's Responses API, which is used without its stored state.
+#include "gateway/providers/encoding/hosted_history.h"
+#include "gateway/providers/encoding/request_encoder.h"
 #include "gateway/providers/openai_format/responses.h"
+#include "gateway/providers/openai_format/responses_tools.h"
 #include "gateway/providers/openai_format/tools_and_json_mode.h"
 
 namespace sandgate::providers {
@@ -25,13 +28,13 @@ Json reasoning_item(const Part& part) {
                        {"encrypted_content", part.state.data["encrypted_content"]}});
 }
 
-class ResponsesEncoder {
+class ResponsesEncoder : RequestEncoder {
  public:
   ResponsesEncoder(const chat::Request& request, const router::Model& model)
-      : request_(request),
-        model_(model),
-        history_(request, {.tool_names = kOpenAiFormatToolNames, .has_plain_ids = true}),
-        parameters_(request) {}
+      : RequestEncoder(request, model,
+                       {.tool_names = kOpenAiFormatToolNames,
+                        .has_plain_ids = true,
+                        .hosted_origin = kResponsesOrigin}) {}
 
   Result<WireRequest> encode() && {
     const std::int64_t cap = output_cap(request_, model_);
@@ -50,24 +53,24 @@ class ResponsesEncoder {
       TRY_OK(write_turn(position));
     }
     body_.set("input", std::move(input_));
-    return WireRequest{
-        .path = "/responses", .body = body_.dump(), .dropped = parameters_.dropped()};
+    return finish("/responses");
   }
 
  private:
   void write_options() {
-    const Thinking thinking = plan_thinking(request_, model_, parameters_);
-    if (thinking.order == Thinking::Order::kOff || !thinking.effort.empty()) {
-      body_.slot("reasoning").set("effort", thinking.is_on ? thinking.effort : "none");
+    if (thinking_.effort == "minimal" && request_.hosted.any()) {
+      thinking_.effort = "low";  // The least at which OpenAI runs its tools.
     }
-    // Only when asked for: OpenAI refuses summaries to organisations that it has not verified.
-    if (thinking.is_on && request_.reasoning.want_text) {
+    if (thinking_.order == Thinking::Order::kOff || !thinking_.effort.empty()) {
+      body_.slot("reasoning").set("effort", thinking_.is_on ? thinking_.effort : "none");
+    }
+    if (thinking_.is_on && wants_summary(request_, model_)) {
       body_.slot("reasoning").set("summary", "auto");
     }
     if (model_.capabilities.reasoning) {
       body_.slot("include").push("reasoning.encrypted_content");
     }
-    if (!thinking.is_on && !model_.quirks.no_sampling) {
+    if (!thinking_.is_on && !model_.quirks.no_sampling) {
       parameters_.send("temperature", body_);
       parameters_.send("top_p", body_);
     }
@@ -75,6 +78,7 @@ class ResponsesEncoder {
       parameters_.send("verbosity", body_.slot("text"));
     }
     parameters_.send("prompt_cache_key", body_);
+    parameters_.send("service_tier", body_);
     parameters_.send("parallel_tool_calls", body_);
   }
 
@@ -91,16 +95,25 @@ class ResponsesEncoder {
   }
 
   void write_tools() {
-    if (request_.tools.empty()) {
-      return;
-    }
+    write_hosted_tools(request_.hosted, parameters_, body_);
     for (const chat::Tool& tool : request_.tools) {
       Json& entry = body_.slot("tools").push(
           function_definition(StrictSchemas::kClosedOnly, tool, parameters_));
       entry.set("type", "function");
       entry.set("strict", entry["strict"].as_bool());  // Here the default would be true.
+      if (tool.deferred && request_.hosted.tool_search) {
+        entry.set("defer_loading", true);
+      }
+    }
+    if (!body_.has("tools")) {
+      return;
     }
     const chat::ToolChoice& choice = request_.tool_choice;
+    if (choice.hosted) {
+      const bool draws = choice.hosted == chat::HostedKind::kImageGeneration;
+      body_.slot("tool_choice").set("type", draws ? "image_generation" : "web_search_preview");
+      return;
+    }
     const std::string_view word = tool_choice_word(choice);
     body_.set("tool_choice",
               word.empty()
@@ -148,12 +161,19 @@ class ResponsesEncoder {
           item.set("phase", part->state.data["phase"]);
         }
       } else if (const auto* call = part->as<chat::ToolCall>()) {
-        input_.push(
+        Json& item = input_.push(
             Json::object({{"type", "function_call"},
                           {"call_id", use->id},
                           {"name", use->name},
                           {"arguments", is_blank(call->arguments) ? "{}" : call->arguments}}));
+        if (has_own_state && request_.hosted.tool_search) {
+          set_if_given(item, "namespace", part->state.data["namespace"].as_string());
+        }
         ++use;
+      } else if (is_hosted(*part)) {
+        if (const Json& block = part->state.data["block"]; block.size() > 0) {
+          input_.push(block);
+        }
       } else if (has_own_state && part->as<chat::Reasoning>() != nullptr &&
                  part->state.data.has("encrypted_content") && model_.capabilities.reasoning) {
         input_.push(reasoning_item(*part));
@@ -189,11 +209,6 @@ class ResponsesEncoder {
     return {};
   }
 
-  const chat::Request& request_;
-  const router::Model& model_;
-  History history_;
-  Parameters parameters_;
-  Json body_;
   Json input_ = Json::array();
 };
 
@@ -202,6 +217,11 @@ class ResponsesEncoder {
 bool has_responses_state_of(const router::Model& model, const chat::Part& part) {
   return part.state.origin == kResponsesOrigin &&
          part.state.data["provider"].as_string() == model.provider;
+}
+
+bool wants_summary(const chat::Request& request, const router::Model& model) {
+  const chat::ReasoningOptions& asked = request.reasoning;
+  return asked.want_text && !(asked.text_is_optional && model.vendor() == "openai");
 }
 
 Result<WireRequest> encode_responses(const chat::Request& request, const router::Model& model) {

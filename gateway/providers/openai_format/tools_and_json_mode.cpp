@@ -1,14 +1,23 @@
 #include "gateway/providers/openai_format/tools_and_json_mode.h"
 
+#include <algorithm>
+
 #include "gateway/providers/encoding/json_schema.h"
 
 namespace sandgate::providers {
 namespace {
 
+constexpr std::string_view kKeywordsBeyondStrictMode[] = {
+    "oneOf",         "allOf",         "not",      "patternProperties", "propertyNames",
+    "minProperties", "maxProperties", "contains", "uniqueItems",       "unevaluatedProperties"};
+
 bool is_closed(const Json& schema) {
-  bool fits = schema["type"] == Json("object");
+  bool fits = schema["type"] == Json("object") && !has_composed_root(schema);
   Json copy = schema;
   walk_schema(copy, [&](Json& node) {
+    const auto is_used = [&](std::string_view keyword) { return node.has(keyword); };
+    fits = fits && std::ranges::none_of(kKeywordsBeyondStrictMode, is_used) &&
+           (!node.has("format") || is_common_format(node["format"].as_string()));
     if (describes_object(node)) {
       fits = fits && node["additionalProperties"] == Json(false) &&
              count_optional_properties(node) == 0;
@@ -23,15 +32,24 @@ bool keeps_strict(StrictSchemas strict, const Json& schema) {
          (strict == StrictSchemas::kClosedOnly && is_closed(schema));
 }
 
+Json as_openai_takes(const Json& parameters) {
+  Json schema = with_plain_root(parameters);
+  walk_schema(schema, [](Json& node) {
+    if (node["type"] == Json("array") && !node.has("items")) {
+      node.set("items", Json::object());
+    }
+  });
+  return schema;
+}
+
 }  // namespace
 
 Json function_definition(StrictSchemas strict, const chat::Tool& tool, Parameters& parameters) {
   Json function = Json::object({{"name", wire_tool_name(kOpenAiFormatToolNames, tool.name)}});
-  if (!tool.description.empty()) {
-    function.set("description", tool.description);
-  }
-  function.set("parameters", parameters_schema(tool.parameters));
-  if (tool.strict == true && keeps_strict(strict, function["parameters"])) {
+  set_if_given(function, "description", description_of(tool));
+  const Json schema = parameters_schema(tool.parameters);
+  function.set("parameters", strict == StrictSchemas::kAny ? schema : as_openai_takes(schema));
+  if (tool.strict == true && keeps_strict(strict, schema)) {
     function.set("strict", true);
   } else if (tool.strict == true) {
     parameters.drop("tools.strict");

@@ -38,6 +38,11 @@ constexpr Spelling kReasoning[] = {
     {"", "reasoning_tokens"},  // SGLang, Databricks
 };
 
+constexpr Spelling kAudioInput[] = {{"prompt_tokens_details", "audio_tokens"},
+                                    {"input_tokens_details", "audio_tokens"}};
+constexpr Spelling kSearches[] = {{"server_tool_use_details", "web_search_requests"},  // OpenRouter
+                                  {"server_tool_use", "web_search_requests"}};
+
 // The highest, because servers write 0 under the names that they do not fill.
 std::optional<std::int64_t> count_of(const Json& counters, std::span<const Spelling> spellings) {
   std::optional<std::int64_t> count;
@@ -62,6 +67,8 @@ void UsageCounters::update(const Json& counters) {
   cache_read_ = count_of(counters, kCacheRead).value_or(cache_read_);
   cache_write_ = count_of(counters, kCacheWrite).value_or(cache_write_);
   reasoning_ = count_of(counters, kReasoning).value_or(reasoning_);
+  audio_input_ = count_of(counters, kAudioInput).value_or(audio_input_);
+  searches_ = count_of(counters, kSearches).value_or(searches_);
   if (counters.has("prompt_cache_miss_tokens")) {
     input_ = cache_read_ + token_count(counters["prompt_cache_miss_tokens"]);
   }
@@ -84,7 +91,10 @@ void UsageCounters::add_unlisted(const Json& counters) {
 }
 
 TokenUsage UsageCounters::usage() const {
-  return split_usage(input_, cache_read_, cache_write_, output_, reasoning_);
+  TokenUsage usage = split_usage(input_, cache_read_, cache_write_, output_, reasoning_);
+  usage.input_audio = std::min(audio_input_, usage.input);
+  usage.web_searches = searches_;
+  return usage;
 }
 
 Json find_chat_usage(const Json& event) {

@@ -23,6 +23,8 @@ class UsageCounters {
   std::int64_t cache_write_ = 0;
   std::int64_t output_ = 0;  // With the reasoning.
   std::int64_t reasoning_ = 0;
+  std::int64_t audio_input_ = 0;
+  std::int64_t searches_ = 0;
 };
 
 // The counters of a Chat Completions event, wherever its server puts them. Null if it has none.

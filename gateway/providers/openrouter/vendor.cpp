@@ -17,14 +17,19 @@ constexpr std::size_t kMaxReasoningDetails = 1024;
 constexpr double kPartsPerMillion = 1e6;
 constexpr double kMaxCostDollars = 1e6;
 
-constexpr std::string_view kRefusedParameters[] = {"prompt_cache_key"};
-constexpr std::string_view kRefusedByClaude[] = {"prompt_cache_key",
-                                                 "frequency_penalty",
-                                                 "presence_penalty",
-                                                 "logprobs",
-                                                 "top_logprobs",
-                                                 "logit_bias",
-                                                 "seed"};
+// OpenRouter passes over what a host does not take, and does not say so.
+constexpr std::string_view kRefusedParameters[] = {"prompt_cache_key", "service_tier"};
+constexpr std::string_view kRefusedByGpt[] = {"prompt_cache_key", "service_tier", "top_k"};
+constexpr std::string_view kRefusedByGemini[] = {
+    "prompt_cache_key", "service_tier", "frequency_penalty", "presence_penalty",
+    "logprobs",         "top_logprobs", "logit_bias"};
+constexpr std::string_view kRefusedByClaude[] = {
+    "prompt_cache_key", "service_tier", "frequency_penalty", "presence_penalty",
+    "logprobs",         "top_logprobs", "logit_bias",        "seed"};
+// Of a model with many hosts, only some take these. To insist on one that does could leave none.
+constexpr std::string_view kTakenBySomeHosts[] = {
+    "top_k", "frequency_penalty",  "presence_penalty", "logprobs", "top_logprobs", "logit_bias",
+    "seed",  "parallel_tool_calls"};
 
 // In dollars per million tokens. OpenRouter compares it with a host's price for short prompts.
 Json ceiling_of(const PriceCard& price, NanoCredits Rates::* rate) {
@@ -87,6 +92,18 @@ Json reasoning_options(const ChatDraft& draft) {
   }
   return thinking.effort.empty() ? Json::object({{"enabled", thinking.is_on}})
                                  : Json::object({{"effort", thinking.effort}});
+}
+
+Json openrouter_search_tool(const chat::WebSearch& search, Parameters& parameters) {
+  Json options;
+  parameters.send(kSearchBound, options, "max_uses");
+  parameters.send(kSearchLocation, options, "user_location");
+  parameters.send(kSearchContextSize, options, "search_context_size");
+  set_if_given(options, "allowed_domains", search.domains.allowed);
+  set_if_given(options, "excluded_domains", search.domains.blocked);
+  // A maker's own search, which is the default, ignores the bound and some of the filters.
+  options.set("engine", "exa");
+  return Json::object({{"type", "openrouter:web_search"}, {"parameters", std::move(options)}});
 }
 
 // Gemini refuses a tool call without a signature. It takes this one for another model's call.
@@ -165,8 +182,10 @@ class OpenRouterAdapter final : public OpenAiFormatAdapter {
     ServerRules rules{
         .refused_parameters = kRefusedParameters,
         .documents = Documents::kInlineOrLinked,
+        .hosted_tools = {.web_search = true, .allowed_domains = true, .blocked_domains = true},
         // Only these two makers have rules for ids. Other models may read the ids that they wrote.
         .needs_plain_call_ids = is_claude || model.family == "gpt",
+        .needs_one_system_message = has_many_hosts(model),
         .takes_lists_of_text = true,
         .takes_null_content = true,
     };
@@ -174,6 +193,10 @@ class OpenRouterAdapter final : public OpenAiFormatAdapter {
       rules.refused_parameters = kRefusedByClaude;
       rules.thinking_fixes_sampling = true;
       rules.takes_top_p_with_temperature = false;
+    } else if (model.family == "gpt") {
+      rules.refused_parameters = kRefusedByGpt;
+    } else if (model.family == "gemini") {
+      rules.refused_parameters = kRefusedByGemini;
     }
     return rules;
   }
@@ -204,10 +227,21 @@ class OpenRouterAdapter final : public OpenAiFormatAdapter {
   }
 
   void finish_request(const ChatDraft& draft) const override {
-    const bool is_strict = draft.body["response_format"]["json_schema"]["strict"].as_bool();
-    if (is_strict && has_many_hosts(draft.model)) {
+    if (const auto& search = draft.request.hosted.web_search) {
+      draft.body.slot("tools").push(openrouter_search_tool(*search, draft.parameters));
+    }
+    if (!has_many_hosts(draft.model)) {
+      return;
+    }
+    if (draft.body["response_format"]["json_schema"]["strict"].as_bool()) {
       // Otherwise a host that cannot enforce the schema would ignore it.
       draft.body.slot("provider").set("require_parameters", true);
+      return;
+    }
+    for (const std::string_view name : kTakenBySomeHosts) {
+      if (draft.body.has(name)) {
+        draft.parameters.drop(name);
+      }
     }
   }
 

@@ -145,6 +145,10 @@ def image(media_type, data):
 LONG_ID = "c" * 41
 MARKED = {**text("Hi"), "cache_control": {"type": "ephemeral"}}
 STRICT_TOOLS = [{"name": f"t{n}", "input_schema": CLOSED, "strict": True} for n in range(21)]
+MANY_FUNCTIONS = [{"type": "function", "function": {"name": f"t{n}"}} for n in range(129)]
+LINK = {**CLOSED, "properties": {"link": {"type": "string", "format": "iri"}}, "required": ["link"]}
+WIDE_PNG = "iVBORw0KGgoAAAANSUhEUgAAC7gAAAcI"  # The start of one that has 3000 by 1800 pixels.
+SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 DECLARATION = "tools.0.functionDeclarations.0"
 THINKING = "generationConfig.thinkingConfig"
 RULES = {
@@ -170,6 +174,9 @@ RULES = {
         ("too long", {"messages.1.tool_calls.0.id": LONG_ID, "messages.2.tool_call_id": LONG_ID}),
         ("must be a string", {"messages.1.tool_calls.0.function.arguments": {}}),
         ("additionalProperties", {"tools.0.function.strict": True}),
+        ("valid format", {"tools.0.function.strict": True, "tools.0.function.parameters": LINK}),
+        ("at the top level", {"tools.0.function.parameters": {"anyOf": [OPEN]}}),
+        ("length of 128", {"tools": MANY_FUNCTIONS}),
         ("word 'json'", {"response_format": {"type": "json_object"}}),
         ("name: is required", {"response_format": {"type": "json_schema", "json_schema": {}}}),
         ("data URL", {"messages.0.content": [{"type": "file", "file": {"file_data": "AAAA"}}]}),
@@ -211,6 +218,7 @@ RULES = {
         ("unavailable", {"response_format": {"type": "json_schema"}}),
         ("unknown role", {"messages.0.role": "developer"}),
         ("n = 1", {"n": 2}),
+        ("length of 128", {"tools": MANY_FUNCTIONS}),
         ("reasoning_effort", {"reasoning_effort": "minimal"}),
     ],
     ("openrouter", "anthropic/claude-haiku-4.5"): [
@@ -234,6 +242,12 @@ RULES = {
         ("must be unique", {"tools.1": {"name": "clock", "input_schema": OPEN}}),
         ("must be 'object'", {"tools.0.input_schema": {}}),
         ("invalid name", {"tools.0.name": "a.b"}),
+        ("at the top level", {"tools.0.input_schema": {**OPEN, "anyOf": [OPEN]}}),
+        ("Property keys", {"tools.0.input_schema": {**OPEN, "properties": {"$top": {}}}}),
+        ("format 'iri'", {"tools.0.input_schema": LINK, "tools.0.strict": True}),
+        ("above 0", {"tools.1": {**SEARCH, "max_uses": 0}}),
+        ("together", {"tools.1": {**SEARCH, "allowed_domains": ["a"], "blocked_domains": ["b"]}}),
+        ("dimensions exceed", {"messages.0.content": image("image/png", WIDE_PNG) * 21}),
         ("too many strict", {"tools": STRICT_TOOLS}),
         ("set to false", {"output_config": {"format": {"type": "json_schema", "schema": OPEN}}}),
         ("Unexpected role", {"messages.0.role": "system"}),
@@ -276,6 +290,8 @@ RULES = {
         ("missing a thought_signature", {"contents.1.parts.0.thoughtSignature": GONE}),
         ("Corrupted", {"contents.1.parts.0.thoughtSignature": "edited"}),
         ("Corrupted", {"contents.1.parts.0.thoughtSignature": "skip_thought_signature_validator"}),
+        ("At most 512", {"tools.0.functionDeclarations": [{"name": f"t{n}"} for n in range(513)]}),
+        ("server_side_tool_invocations", {"tools.1": {"googleSearch": {}}}),
         ("function name", {f"{DECLARATION}.name": "1st"}),
         ("$schema", {f"{DECLARATION}.parameters": {"$schema": "x"}}),
         ("cannot be a list", {f"{DECLARATION}.parameters": {"type": ["array", "null"]}}),

@@ -146,7 +146,6 @@ AUDIO = {"type": "input_audio", "input_audio": {"data": "UklGRg==", "format": "w
 @pytest.mark.parametrize(
     ("model", "fields", "named"),
     [
-        ("claude-sonnet-5-5", {"tools": [tool()], "tool_choice": "required"}, "tool_choice"),
         ("claude-sonnet-4-6", {"messages": PREFILL}, "prefill"),
         ("gemini", {"messages": PREFILL}, "prefill"),
         ("claude", {"n": 2}, "n above 1"),

@@ -119,6 +119,7 @@ class DeepSeekChat(Chat):
         super().check(request)
         body = request.body
         require(request.choices == 1, "Invalid n value (currently only n = 1 is supported)")
+        require(len(request.tools) <= 128, "Invalid 'tools': expected a maximum length of 128.")
         effort = body.get("reasoning_effort")
         require(effort in (None, "low", "high", "max"), f"reasoning_effort: unknown {effort}")
         output = (body.get("response_format") or {"type": "text"})["type"]

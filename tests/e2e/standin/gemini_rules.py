@@ -18,6 +18,7 @@ OPENAPI_KEYS = """type format title description nullable enum items properties r
 PLACEHOLDER = "skip_thought_signature_validator"
 PLACEHOLDERS = (PLACEHOLDER, base64.b64encode(PLACEHOLDER.encode()).decode())
 MAX_STOP_SEQUENCES = 5
+MAX_FUNCTIONS = 512
 MIN_PRO_BUDGET = 128
 TEXT_SIGNATURE = sign("gemini", "text")
 
@@ -107,6 +108,7 @@ def _check_tools(request):
     is_modern = version_of(request.model) >= (3, 0)
     require(is_modern or not shows_invocations(request), "Tool call context circulation is off")
     require(not (request.tools and draws(request.model)), "Function calling is not enabled")
+    require(len(request.tools) <= MAX_FUNCTIONS, "At most 512 function declarations.")
     if request.tools and request.hosted:
         require(is_modern, "Tool use with function calling is unsupported")
         is_shown = shows_invocations(request) or request.provider != "gemini"

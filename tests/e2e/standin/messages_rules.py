@@ -50,7 +50,7 @@ BINDING_BETA = "thinking-binding-controls-2026-08-01"
 MIN_BUDGET = 1024
 MAX_CACHE_MARKS = 4
 MAX_IMAGES = 100
-MAX_IMAGE_BYTES = 5 * 2**20  # Of base64.
+MAX_IMAGE_BYTES = 10 * 2**20  # Of base64.
 MAX_SIDE = 8000
 MANY_IMAGES = 20  # With more, a side may have only this many pixels:
 MAX_SIDE_AMONG_MANY = 2000
@@ -249,7 +249,7 @@ def _check_attachments(turns):
     require(len(images) <= MAX_IMAGES, f"Too much media: at most {MAX_IMAGES} images")
     most = MAX_SIDE_AMONG_MANY if len(images) > MANY_IMAGES else MAX_SIDE
     for data in (image["source"].get("data", "") for image in images):
-        require(len(data) <= MAX_IMAGE_BYTES, "image exceeds 5 MB maximum")
+        require(len(data) <= MAX_IMAGE_BYTES, "image exceeds 10 MB maximum")
         require(longest_side(data) <= most, f"image dimensions exceed max allowed size: {most}")
     documents = blocks_within(turns, "document")
     cited = {bool((document.get("citations") or {}).get("enabled")) for document in documents}

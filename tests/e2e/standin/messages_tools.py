@@ -75,6 +75,8 @@ def _check_custom(tool):
         not {"oneOf", "allOf", "anyOf"} & set(schema),
         "tools: input_schema does not support oneOf, allOf, or anyOf at the top level",
     )
+    for name in schema.get("properties") or {}:
+        require(matches(r"[a-zA-Z0-9_.-]{1,64}", name), "tools: Property keys should match pattern")
     if tool.get("strict"):
         check_strict_schema(schema)
 

@@ -6,6 +6,8 @@ TOOL_NAME = r"[A-Za-z0-9_-]{1,64}"
 MAX_CALL_ID = 40
 MAX_CHAT_TOOLS = 128
 SERVICE_TIERS = (None, "auto", "default", "flex", "scale", "priority", "fast", "ultrafast")
+BEYOND_STRICT_MODE = "oneOf allOf not patternProperties propertyNames contains uniqueItems"
+STRICT_FORMATS = "date-time time date duration email hostname ipv4 ipv6 uuid"
 SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logit_bias")
 
 
@@ -56,6 +58,10 @@ def check_reasoning(request, effort):
 def check_strict_schema(schema):
     require((schema or {}).get("type") == "object", "strict schema: the root must be an object")
     for node in subschemas(schema):
+        for keyword in set(node) & set(BEYOND_STRICT_MODE.split()):
+            require(False, f"strict schema: '{keyword}' is not permitted")
+        is_known = node.get("format") in (None, *STRICT_FORMATS.split())
+        require(is_known, f"strict schema: '{node.get('format')}' is not a valid format")
         if node.get("type") == "object":
             is_closed = node.get("additionalProperties") is False
             require(is_closed, "strict schema: 'additionalProperties' must be false")

@@ -1,0 +1,41 @@
+// What the encoder of each wire format starts from and ends with.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gateway/providers/encoding/history.h"
+#include "gateway/providers/encoding/media.h"
+#include "gateway/providers/encoding/request_options.h"
+
+namespace sandgate::providers {
+
+// The request has been fitted to the model: every hosted tool in it is to be offered.
+class RequestEncoder {
+ protected:
+  RequestEncoder(const chat::Request& request, const router::Model& model, History::Rules rules)
+      : request_(request),
+        model_(model),
+        history_(request, rules),
+        parameters_(request),
+        thinking_(plan_thinking(request, model, parameters_)) {}
+
+  [[nodiscard]] WireRequest finish(std::string path, std::vector<std::string> headers = {}) const {
+    return {.path = std::move(path),
+            .headers = std::move(headers),
+            .body = body_.dump(),
+            .dropped = parameters_.dropped()};
+  }
+
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes): they are the encoders' own state.
+  const chat::Request& request_;
+  const router::Model& model_;
+  History history_;
+  Parameters parameters_;
+  Thinking thinking_;
+  Json body_;
+  // NOLINTEND(*-non-private-member-variables-in-classes)
+};
+
+}  // namespace sandgate::providers
