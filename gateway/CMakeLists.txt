@@ -15,7 +15,8 @@ endfunction()
 sandgate_layer(base USES common LIBRARIES PkgConfig::prometheus)
 sandgate_layer(chat USES common)
 sandgate_layer(http USES base LIBRARIES httplib_header PkgConfig::curl PkgConfig::openssl)
-sandgate_layer(providers USES chat http router LIBRARIES PkgConfig::openssl PkgConfig::zlib)
+sandgate_layer(providers USES chat http router LIBRARIES PkgConfig::openssl PkgConfig::zlib
+                                                         simdjson::simdjson)
 sandgate_layer(execution USES executor credits http)
 sandgate_layer(pipeline USES providers execution LIBRARIES nlohmann_json::nlohmann_json
                                                            PkgConfig::pcre2 PkgConfig::zlib)

@@ -59,11 +59,7 @@ Json anthropic_error(const Error& error) {
 
 Result<Json> Exchange::read_json() {
   TRY(const std::string body, read_body());
-  Result<Json> json = body.empty() ? Json::object() : parse_within_budget(body, memory());
-  if (!json && json.error().code == Code::kInvalid) {
-    json.error().message = "The request body is " + json.error().message;
-  }
-  return json;
+  return parse_body(body, memory());
 }
 
 void Exchange::send_json(const Json& body, int status) {

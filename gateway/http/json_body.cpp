@@ -60,4 +60,12 @@ Result<Json> parse_within_budget(std::string_view text, MemoryShare& memory) {
   return body;
 }
 
+Result<Json> parse_body(std::string_view body, MemoryShare& memory) {
+  Result<Json> json = body.empty() ? Json::object() : parse_within_budget(body, memory);
+  if (!json && json.error().code == Code::kInvalid) {
+    json.error().message = "The request body is " + json.error().message;
+  }
+  return json;
+}
+
 }  // namespace sandgate::http

@@ -10,5 +10,7 @@ namespace sandgate::http {
 // Parses a client's JSON after taking the memory for its tree. The size of the text says little
 // about that: a list of zeros takes twenty times its text for each copy.
 Result<Json> parse_within_budget(std::string_view text, MemoryShare& memory);
+// The same for a request's whole body, of which an empty one is an empty object.
+Result<Json> parse_body(std::string_view body, MemoryShare& memory);
 
 }  // namespace sandgate::http

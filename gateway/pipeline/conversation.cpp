@@ -32,6 +32,17 @@ std::string workspace_of(const SeenAnswer& answer) {
   return answer.source.workspace;
 }
 
+std::string first_user_text(const std::vector<chat::Message>& messages) {
+  for (const chat::Message& message : messages) {
+    for (const chat::Part& part : message.parts) {
+      if (const auto* text = part.as<chat::Text>(); text != nullptr && message.role == chat::Role::kUser) {
+        return text->text;
+      }
+    }
+  }
+  return {};
+}
+
 // The answer is paid for, so it goes out even if it cannot be stored for the next request.
 void warn_if_failed(const Status& status) {
   if (!status) {
@@ -47,6 +58,7 @@ Conversation::Conversation(TurnStore& store, const std::string& user_id, const R
       user_id_(user_id),
       options_(options),
       request_(request),
+      opening_(first_user_text(request.messages)),
       fingerprinter_(fingerprint_seed(request.workspace), request.end_user) {}
 
 Status Conversation::recall() {
@@ -67,6 +79,7 @@ Status Conversation::recall() {
     SeenAnswer& answer = answers[index];
     if (answer.turn) {
       transcripts[index] = std::exchange(answer.turn->transcript, {});
+      has_restored_state_ = has_restored_state_ || transcripts[index].size() == 1;
     }
     if (!answer.turn_key.empty()) {
       parent_ = {answer.turn_key, answer.keys.fingerprint};
@@ -264,7 +277,8 @@ void Conversation::store(const StoredTurn& turn, const AnswerKeys& keys, const O
   const std::string id = options_.answer_id.empty() ? new_id("turn") : options_.answer_id;
   const Status stored = store_.put(user_id_, key_of_id(id), aliases, turn);
   warn_if_failed(stored);
-  if (!stored) {
+  const std::string gist = key_of_gist(opening_, chat::text_of(outcome.choices.front().message));
+  if (!stored || store_.was_forwarded(user_id_, gist)) {
     warn_if_failed(store_.note_unstored(user_id_, keys, Trace::kNone));
   }
 }

@@ -36,6 +36,9 @@ class Conversation {
   // share a named workspace share its files, and nothing else.
   [[nodiscard]] const std::string& session() const;
 
+  // Whether recall() put back reasoning that the client had dropped.
+  [[nodiscard]] bool has_restored_state() const { return has_restored_state_; }
+
   // Without its transcript.
   [[nodiscard]] const std::optional<StoredTurn>& last_answer() const { return last_answer_; }
 
@@ -53,7 +56,9 @@ class Conversation {
   const RunOptions& options_;
   chat::Request& request_;
 
+  std::string opening_;
   Fingerprinter fingerprinter_;
+  bool has_restored_state_ = false;
   std::optional<StoredTurn> last_answer_;
   TurnLink parent_;
   std::string carried_workspace_;  // Of the newest turn that the client carried.

@@ -46,5 +46,7 @@ class Fingerprinter {
 
 // The key of an id that a reply shows. Empty for an id that is a counter, and so is not unique.
 std::string key_of_id(const std::string& id);
+// Stands for an answer whose history was not read: its text, and the first text of its user.
+std::string key_of_gist(const std::string& opening, const std::string& answer);
 
 }  // namespace sandgate::pipeline

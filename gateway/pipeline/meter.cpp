@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "gateway/pipeline/abandoned_calls.h"
-
 namespace sandgate::pipeline {
 
 void Meter::Tally::add(const std::string& piece) {
@@ -12,12 +10,6 @@ void Meter::Tally::add(const std::string& piece) {
 }
 
 std::int64_t Meter::Tally::tokens() const { return std::max(pieces, estimate_tokens(bytes)); }
-
-Meter::~Meter() {
-  if (has_place_) {
-    context_.abandoned_calls.remove(call_.caller.account_id);
-  }
-}
 
 template <typename Content>
 void Meter::count(const Content& content) {
@@ -36,7 +28,8 @@ Status Meter::on_encoded(const std::vector<std::string>& dropped_parameters) {
 
 void Meter::on_first_output(const std::vector<std::string>& dropped_parameters) {
   has_output_ = true;
-  guard_.on_begin({.dropped_parameters = dropped_parameters, .lowered_output_cap = lowered_cap_});
+  start_.dropped_parameters.insert(start_.dropped_parameters.begin(), dropped_parameters.begin(), dropped_parameters.end());
+  guard_.on_begin(start_);
 }
 
 void Meter::on_delta(chat::Delta delta) {
@@ -45,14 +38,10 @@ void Meter::on_delta(chat::Delta delta) {
 }
 
 bool Meter::should_stop() {
-  if (!was_abandoned_ && guard_.should_stop()) {
-    was_abandoned_ = true;
-    has_place_ = !call_.request.stream && context_.abandoned_calls.add(call_.caller.account_id);
-  }
-  return was_abandoned_ && (!has_place_ || context_.must_stop());
+  return departure_.should_stop(was_abandoned() || guard_.should_stop());
 }
 
-bool Meter::wants_another_attempt() { return !was_abandoned_ && !guard_.should_stop(); }
+bool Meter::wants_another_attempt() { return !was_abandoned() && !guard_.should_stop(); }
 
 TokenUsage Meter::estimate() const {
   return {.input = call_.size.estimated_tokens(), .output = output_.tokens()};

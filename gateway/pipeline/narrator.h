@@ -22,6 +22,8 @@ class Narrator : public AnswerListener {
   // The first choice of the round that just ended, as the model gave it.
   chat::Choice take_round(bool has_succeeded);
   void tell(Event event);
+  // Something went to the client by another way, so no keep-alive is due.
+  void note_sign_of_life() { last_told_ = steady_ms(); }
   // Adds the gateway's own words to the answer.
   void say(std::string text);
   void finish(const chat::Finish& first_choice);

@@ -3,14 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "credits/billing.h"
 #include "gateway/base/metrics.h"
+#include "gateway/pipeline/call_hold.h"
 #include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/format_guard.h"
 #include "gateway/pipeline/meter.h"
-#include "router/router.h"
+#include "gateway/pipeline/priced_options.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -24,41 +26,7 @@ chat::CacheMark cache_mark_for(const chat::Request& request, const PromptSize& s
   return is_automatic ? chat::CacheMark::kShort : request.cache_whole_prompt;
 }
 
-Status check_spendable(std::optional<NanoCredits> spendable, NanoCredits least) {
-  if (!spendable || least <= *spendable) {
-    return {};
-  }
-  return Failure(Error{.code = Code::kNoCredit,
-                       .message = fmt::format("This call could cost {} even with a short answer, "
-                                              "and `max_cost` allows {}",
-                                              format_credits(least), format_credits(*spendable)),
-                       .reason = std::string(credits::kMaxCostTooLow),
-                       .field = "max_cost"});
-}
-
-Result<credits::Hold> hold_worst_case(const Context& context, const PaidCall& call,
-                                      const CallBounds& bounds, AnswerListener& listener) {
-  const credits::Tariff& tariff = context.billing.tariff();
-  CallBounds shortest = bounds;
-  shortest.output_tokens = std::min(bounds.output_tokens, context.settings.min_output_tokens);
-  const NanoCredits least = tariff.worst_case(call.model.price, shortest);
-  const NanoCredits worst = tariff.worst_case(call.model.price, bounds);
-  const std::optional<NanoCredits> allowed = call.spendable.left;
-  Status covered = check_spendable(allowed, least);
-  if (!covered && call.size.unmeasured_documents > 0) {
-    covered.error().message +=
-        ". A PDF that is given by URL, or whose pages cannot be counted, is held at the model's "
-        "whole input limit";
-  }
-  TRY_OK(covered);
-  return context.billing.reserve(call.caller,
-                                 {.wanted = std::min(worst, allowed.value_or(worst)),
-                                  .minimum = least,
-                                  .request_id = call.request_id,
-                                  .should_stop = [&listener] { return listener.should_stop(); }});
-}
-
-upstream::CallReport call_model(const Context& context, const PaidCall& call, std::int64_t cap,
+upstream::CallReport call_model(const Context& context, const PaidCall& call, const CallHold& hold,
                                 Meter& meter) {
   if (call.model.id == kDemoModel) {
     return call_demo(call.request, meter);
@@ -69,12 +37,14 @@ upstream::CallReport call_model(const Context& context, const PaidCall& call, st
     remove_charts(without_charts->messages);
   }
   chat::Request& request = without_charts ? *without_charts : call.request;
-  const auto own_cap = std::exchange(request.max_output_tokens, cap);
+  const auto own_cap = std::exchange(request.max_output_tokens, hold.output_cap());
+  chat::HostedTools own_tools = std::exchange(request.hosted, hold.tools());
   const auto own_mark =
       std::exchange(request.cache_whole_prompt, cache_mark_for(request, call.size, call.model));
   upstream::CallReport report =
       context.upstream.call(request, call.model, call.caller.account_id, meter);
   request.max_output_tokens = own_cap;
+  request.hosted = std::move(own_tools);
   request.cache_whole_prompt = own_mark;
   return report;
 }
@@ -92,6 +62,18 @@ std::int64_t estimate_embedded(const chat::EmbeddingRequest& request, std::size_
 }
 
 }  // namespace
+
+Status check_spendable(std::optional<NanoCredits> spendable, NanoCredits least) {
+  if (!spendable || least <= *spendable) {
+    return {};
+  }
+  return Failure(Error{.code = Code::kNoCredit,
+                       .message = fmt::format("This call could cost {} even with a short answer, "
+                                              "and `max_cost` allows {}",
+                                              format_credits(least), format_credits(*spendable)),
+                       .reason = std::string(credits::kMaxCostTooLow),
+                       .field = "max_cost"});
+}
 
 credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& model,
                            const providers::Metering& metering, const TokenUsage& usage,
@@ -125,57 +107,40 @@ TokenUsage usage_to_charge(const providers::Metering& metering, const CallBounds
     }
     usage.output =
         std::max(usage.output, std::min(estimate.output, bounds.output_tokens * bounds.choices));
+    add_unreported_uses(estimate, bounds, usage);
   }
   return usage;
 }
 
 CallBounds bounds_of(const Settings& settings, const chat::Request& request, const PromptSize& size,
-                     const router::Model& model) {
+                     const router::Model& model, std::int64_t most_uses) {
   // Some servers refuse a cap that does not fit in the context beside the prompt.
   const std::int64_t room =
       std::max(model.context_tokens - size.estimated_tokens() * 3 / 2, settings.min_output_tokens);
   const std::int64_t cap =
       request.max_output_tokens.value_or(std::min(settings.default_output_tokens, room));
   const bool is_marked = size.longest_cache != chat::CacheMark::kNone || request.code_interpreter;
-  return {.input_tokens = size.most_tokens(model),
+  CallBounds bounds{.input_tokens = size.most_tokens(model),
           .output_tokens = std::min(cap, model.max_output_tokens),
           .choices = request.choices,
           .may_write_cache = is_marked || !caches_on_request(model),
-          .may_write_cache_1h = size.longest_cache == chat::CacheMark::kOneHour};
+          .may_write_cache_1h = size.longest_cache == chat::CacheMark::kOneHour,
+ .may_hear_audio = size.has_audio, .service_tier = tier_for(request, model)};
+  add_tool_bounds(bounded_tools(request.hosted, most_uses), model, bounds);
+  return bounds;
 }
 
-Receipt call_and_settle(const Context& context, const PaidCall& call, AnswerListener& listener) {
-  const credits::Tariff& tariff = context.billing.tariff();
-  CallBounds bounds = bounds_of(context.settings, call.request, call.size, call.model);
-  Result<credits::Hold> hold = hold_worst_case(context, call, bounds, listener);
-  if (!hold) {
-    return {.status = Failure(hold.error())};
-  }
-  const std::int64_t cap = tariff.largest_output_cap(call.model.price, bounds, hold->amount());
-  FormatGuard guard(call.request, call.model, listener);
-  Meter meter(context, call, guard, cap < bounds.output_tokens ? std::optional(cap) : std::nullopt);
-  bounds.output_tokens = cap;
+Receipt refused_hold(Error error) {
+  const bool is_unpriced = error.reason == providers::kUnsupportedFeature;
+  return {.status = Failure(std::move(error)), .another_model_may_help = is_unpriced};
+}
 
-  const UnixMillis called_at = system_clock().now();
-  const upstream::CallReport report = call_model(context, call, cap, meter);
-  // A caller who stops a call owes its prompt, but not when it is the server that stops it.
-  const bool was_stopped_by_caller = report.sent && !report.status &&
-                                     report.status.error().code == Code::kCancelled &&
-                                     !context.must_stop();
-  Receipt receipt;
-  if (report.status || report.is_billed || meter.has_output() || was_stopped_by_caller) {
-    const TokenUsage estimate = meter.estimate();
-    const TokenUsage usage = usage_to_charge(report.metering, bounds, estimate);
-    credits::Charge charge = charge_for(tariff, call.model, report.metering, usage, called_at);
-    if (const router::ModelPtr baseline = context.router.baseline_model()) {
-      charge.baseline_cost = tariff.amount_of(baseline->price, usage, called_at);
-    }
-    receipt = settle(*hold, std::move(charge));
-  }
+void conclude(const Context& context, const PaidCall& call, const upstream::CallReport& report,
+              FormatGuard& guard, bool was_abandoned, Receipt& receipt) {
   const Status answered = report.status ? guard.finish() : report.status;
   context.metrics.count_model_call(call.model.id, answered.has_value(), receipt.usage,
                                    receipt.cost);
-  if (receipt.status && meter.was_abandoned()) {
+  if (receipt.status && was_abandoned) {
     receipt.status = fail(Code::kCancelled, "The request was stopped");
   } else if (receipt.status && !answered) {
     receipt.status = answered;
@@ -184,6 +149,19 @@ Receipt call_and_settle(const Context& context, const PaidCall& call, AnswerList
     receipt.another_model_may_help =
         report.another_model_may_help || (guard.withholds() && is_models_fault);
   }
+}
+
+Receipt call_and_settle(const Context& context, const PaidCall& call, AnswerListener& listener) {
+  Result<CallHold> hold =
+      CallHold::take(context, call, [&listener] { return listener.should_stop(); });
+  if (!hold) {
+    return refused_hold(std::move(hold.error()));
+  }
+  FormatGuard guard(call.request, call.model, listener);
+  Meter meter(context, call, guard, hold->start());
+  const upstream::CallReport report = call_model(context, call, *hold, meter);
+  Receipt receipt = hold->settle(report, meter.has_output(), meter.estimate());
+  conclude(context, call, report, guard, meter.was_abandoned(), receipt);
   return receipt;
 }
 

@@ -15,9 +15,12 @@ struct Spendable {
   std::optional<NanoCredits> left;  // Nothing if there is no limit.
 };
 
-// With the output cap that is sent when credit is plenty.
+// With the output cap that is sent when credit is plenty, and `most_uses` of each hosted tool.
 credits::CallBounds bounds_of(const Settings& settings, const chat::Request& request,
-                              const PromptSize& size, const router::Model& model);
+                              const PromptSize& size, const router::Model& model,
+ std::int64_t most_uses);
+// Fails if max_cost does not allow the least that a call must hold.
+Status check_spendable(std::optional<NanoCredits> spendable, NanoCredits least);
 
 // The provider's count, with the estimate for what it did not give. An estimate stays within the
 // bounds, so that it never costs more than was held.
@@ -40,6 +43,9 @@ struct PaidCall {
   const PromptSize& size;
   const router::Model& model;
   Spendable spendable;
+  // Only a forwarded request can ask for these. See forwarding::NativeRequest.
+  bool is_regional = false;
+  bool may_compact = false;
 };
 
 // A failed call may have cost something too.
@@ -56,6 +62,14 @@ credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& m
                            UnixMillis called_at);
 // A charge that could not be written is retried by the ledger, so it still counts.
 Receipt settle(credits::Hold& hold, credits::Charge charge);
+
+// For a call that got no hold.
+Receipt refused_hold(Error error);
+
+class FormatGuard;
+// Completes the receipt of a call that was settled: whether it gave an answer, and what may follow.
+void conclude(const Context& context, const PaidCall& call, const upstream::CallReport& report,
+              FormatGuard& guard, bool was_abandoned, Receipt& receipt);
 
 // A call that is not streamed runs on when the listener asks to stop, because only its reply tells
 // what it cost. It is then charged, and ends with kCancelled.

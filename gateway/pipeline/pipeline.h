@@ -15,6 +15,7 @@ namespace sandgate::pipeline {
 struct RelayOrder;
 struct RelayOutcome;
 class RelayedWork;
+class NativeClient;
 
 struct RunOptions {
   std::string request_id;
@@ -29,6 +30,8 @@ struct RunOptions {
   std::function<std::string(const ExecutionFinished&)> report_execution;
   // Asked before that many bytes of the files that a request names are loaded. May be empty.
   std::function<Status(std::int64_t)> hold_memory;
+  // If set, the run gets only the outline of a request, which this client has in its own dialect.
+  NativeClient* native = nullptr;
 };
 
 struct EmbeddingReply {

@@ -7,6 +7,7 @@
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/history.h"
+#include "gateway/pipeline/priced_options.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -47,6 +48,10 @@ bool can_stand_in(const Context& context, const Situation& situation, const rout
   return check_capabilities(model, situation) && (check_full_service(context, request, model) ||
                                                   (!check_full_service(context, request, first) &&
                                                    context.upstream.check_options(request, model)));
+}
+
+Result<const chat::Request*> translation_in(const Situation& situation, const router::Model& model) {
+  return situation.translation_for ? situation.translation_for(model) : &situation.request;
 }
 
 void list_models(Plan& plan) {
@@ -227,13 +232,15 @@ router::Query Planner::query_for(const Situation& situation, router::Mode mode,
   query.model_healthy = [this](const router::Model& model) {
     return context_.upstream.is_healthy(model, caller_.account_id);
   };
-  query.check_options = [this, &request](const router::Model& model) {
-    return context_.upstream.check_options(request, model);
+  query.check_options = [this, &situation](const router::Model& model) -> Status {
+    TRY_OK(check_priced(situation.request, model));
+    TRY(const chat::Request* sent, translation_in(situation, model));
+    return sent == nullptr ? Status() : context_.upstream.check_options(*sent, model);
   };
   query.model_allowed = [this](const router::Model& model) { return allowed_.contains(model.id); };
   query.affordable = [this, &situation, useful_output_tokens](const router::Model& model) {
     credits::CallBounds bounds =
-        bounds_of(context_.settings, situation.request, situation.size, model);
+        bounds_of(context_.settings, situation.request, situation.size, model, /*most_uses=*/1);
     bounds.output_tokens = std::min(bounds.output_tokens, useful_output_tokens);
     const credits::Tariff& tariff = context_.billing.tariff();
     const NanoCredits least = tariff.worst_case(model.price, bounds);

@@ -26,6 +26,9 @@ struct Situation {
   Spendable spendable;
   bool workspace_has_files = false;
   const std::optional<StoredTurn>& last_answer;
+  // Set if `request` is only an outline. It gives the request that a model would get, or null if
+  // the client's own is forwarded, and fails if neither can reach the model.
+  std::function<Result<const chat::Request*>(const router::Model&)> translation_for;
 };
 
 class Planner {

@@ -5,6 +5,7 @@
 #include "common/crypto.h"
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/pdf_size.h"
+#include "gateway/providers/forwarding/native_request.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -29,6 +30,16 @@ constexpr std::int64_t kMostTokensPerImage = 16'000;
 // OpenAI's cheap models count a picture as many more tokens, to bill it as the larger ones do.
 constexpr std::int64_t kMostTokensPerImageIfCheap = 50'000;
 constexpr NanoCredits kCheapInputRate = kNanoPerCredit / 4;
+
+void add_document(std::string_view base64, PromptSize& size) {
+  ++size.documents;
+  if (const std::optional<PdfSize> pdf = measure_pdf(from_base64(base64).value_or(""))) {
+    size.pages += pdf->pages;
+    size.page_text_bytes += pdf->text_bytes;
+  } else {
+    ++size.unmeasured_documents;
+  }
+}
 
 class Measurer {
  public:
@@ -113,22 +124,12 @@ class Measurer {
     if (media.kind == chat::Media::Kind::kImage) {
       ++size_.images;
     } else if (media.kind == chat::Media::Kind::kDocument) {
-      add_document(media);
+      add_document(media.base64, size_);
     } else {
       size_.has_audio = true;
       size_.audio_bytes += std::ssize(media.base64);
     }
     return media.filename.size();
-  }
-
-  void add_document(const chat::Media& media) {
-    ++size_.documents;
-    if (const std::optional<PdfSize> pdf = measure_pdf(from_base64(media.base64).value_or(""))) {
-      size_.pages += pdf->pages;
-      size_.page_text_bytes += pdf->text_bytes;
-    } else {
-      ++size_.unmeasured_documents;
-    }
   }
 
   PromptSize size_;
@@ -142,6 +143,27 @@ std::int64_t estimate_tokens(std::int64_t text_bytes) {
 }
 
 PromptSize PromptSize::of(const chat::Request& request) { return Measurer().measure(request); }
+
+PromptSize PromptSize::of(const forwarding::NativeRequest& request) {
+  const forwarding::PromptContents& prompt = request.prompt;
+  const chat::Request& outline = request.outline;
+  PromptSize size{.text_bytes = prompt.text_bytes,
+                  .opaque_bytes = prompt.opaque_bytes,
+                  .items = prompt.items,
+                  .images = prompt.images,
+                  .unmeasured_documents = prompt.other_files,
+                  .audio_bytes = prompt.audio_bytes,
+                  .has_audio = prompt.has_audio,
+                  .has_preamble = !outline.tools.empty() || outline.hosted.any() ||
+                                  outline.format.kind != chat::OutputFormat::Kind::kText,
+                  .longest_cache = prompt.longest_cache};
+  for (const forwarding::JsonView pdf : prompt.pdfs) {
+    const std::string data = pdf.text();
+    // Base64 has no comma, so one ends the head of a data URL.
+    add_document(std::string_view(data).substr(data.find(',') + 1), size);
+  }
+  return size;
+}
 
 std::int64_t PromptSize::estimated_tokens() const {
   return estimate_tokens(text_bytes + page_text_bytes) + items * kUsualTokensPerItem +

@@ -4,10 +4,15 @@
 #include "gateway/chat/request.h"
 #include "router/model.h"
 
+namespace sandgate::forwarding {
+struct NativeRequest;
+}
+
 namespace sandgate::pipeline {
 
 struct PromptSize {
   static PromptSize of(const chat::Request& request);
+  static PromptSize of(const forwarding::NativeRequest& request);
 
   // A fair guess, for routing, rate limits and calls whose usage never came.
   [[nodiscard]] std::int64_t estimated_tokens() const;

@@ -7,9 +7,9 @@
 namespace sandgate::pipeline {
 namespace {
 
-constexpr std::size_t kLeastRecalledTurns = 1000;
-// Older turns are let go in steps, since each step changes the prompt's beginning and voids caches.
-constexpr std::size_t kTurnsLetGoAtOnce = 500;
+// Beyond twice this many answers, the oldest are given up by this many at once. One at a time would
+// change the start of the prompt with every request, and so void the provider's cache.
+constexpr std::size_t kRecallStep = 10'000;
 
 // Pairs answers and turns that agree in one field, in order. A turn that was paired is emptied.
 void match_by(std::string StoredTurn::* turn_field, std::string AnswerKeys::* answer_field,
@@ -112,9 +112,8 @@ void match_carried_turns(std::vector<StoredTurn> carried, std::span<SeenAnswer> 
 Status find_stored_turns(TurnReader& reader, const chat::Request& request,
                          std::span<SeenAnswer> answers) {
   Recogniser recogniser(reader, request);
-  const std::size_t excess = answers.size() - std::min(answers.size(), kLeastRecalledTurns);
-  for (SeenAnswer& answer :
-       std::views::reverse(answers.subspan(excess - excess % kTurnsLetGoAtOnce))) {
+  const std::size_t steps_given_up = std::max<std::size_t>(answers.size() / kRecallStep, 1) - 1;
+  for (SeenAnswer& answer : std::views::reverse(answers.subspan(steps_given_up * kRecallStep))) {
     const bool was_carried = answer.turn && answer.turn_key.empty();
     if (was_carried) {
       continue;

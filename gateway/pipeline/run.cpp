@@ -11,11 +11,14 @@
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/conversation.h"
 #include "gateway/pipeline/demo.h"
+#include "gateway/pipeline/forwarder.h"
 #include "gateway/pipeline/history.h"
 #include "gateway/pipeline/loop_rules.h"
 #include "gateway/pipeline/named_files.h"
 #include "gateway/pipeline/planner.h"
+#include "gateway/pipeline/priced_options.h"
 #include "gateway/pipeline/sandbox_tools.h"
+#include "gateway/providers/forwarding/fit.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -112,19 +115,26 @@ class RequestRun {
         options_(options),
         outcome_(outcome),
         narrator_(request, context.settings.keep_alive, listener, outcome),
-        planner_(context, caller),
-        conversation_(context.turns, caller.user_id, options, request) {}
+        planner_(context, caller) {
+    if (options.native != nullptr && !request.code_interpreter) {
+      forwarder_.emplace(context, caller, options, request);
+    }
+  }
 
   Status execute() {
-    TRY_OK(load_named_files(context_, caller_, options_, request_));
-    TRY_OK(recall());
-    TRY_OK(conversation_.claim_workspace([this] { return workspace_has_files(); }));
-    const Result<chat::Finish> finish = prepare_and_run();
-    if (!finish) {
-      conversation_.remember_failure(outcome_);
-      return Failure(finish.error());
+    if (!forwarder_) {
+      TRY_OK(translate());
+      TRY_OK(conversation_->claim_workspace([this] { return workspace_has_files(); }));
     }
-    remember();
+    const Result<chat::Finish> finish = prepare_and_run();
+    if (was_forwarded()) {
+      remember_forwarded(finish.has_value());
+    } else if (finish) {
+      remember();
+    } else if (conversation_) {
+      conversation_->remember_failure(outcome_);
+    }
+    TRY_OK(finish);
     narrator_.finish(*finish);
     return {};
   }
@@ -136,11 +146,11 @@ class RequestRun {
   // A conversation that names no container outlives the one that it had.
   Status recall() {
     const bool names_workspace = !request_.workspace.empty();
-    TRY_OK(conversation_.recall());
+    TRY_OK(conversation_->recall());
     if (!names_workspace) {
       TRY(const bool is_lost, is_lost_container(context_, caller_, request_.workspace));
       if (is_lost) {
-        conversation_.use_fresh_workspace();
+        conversation_->use_fresh_workspace();
       }
     }
     return {};
@@ -152,12 +162,72 @@ class RequestRun {
     return !found.files.empty();
   }
 
-  Result<chat::Finish> prepare_and_run() {
+  // Makes request_ the whole neutral request, with the hidden parts of its history. Only the first
+  // call does the work.
+  Status translate() {
+    if (!translated_) {
+      translated_ = read_whole_request();
+    }
+    return *translated_;
+  }
+
+  Status read_whole_request() {
+    if (options_.native != nullptr) {
+      TRY(request_, options_.native->translate());
+      read_agent_suffix(request_);
+    }
+    conversation_.emplace(context_.turns, caller_.user_id, options_, request_);
+    TRY_OK(load_named_files(context_, caller_, options_, request_));
+    TRY_OK(recall());
+    if (forwarder_) {
+      prepared_.history_length = request_.messages.size();
+      size_ = PromptSize::of(request_);
+    }
+    return {};
+  }
+
+  // Null if the model gets the client's own request. Fails if it can get neither.
+  Result<const chat::Request*> translation_for(const router::Model& model) {
+    using forwarding::Fit;
+    const Fit fit = forwarder_ ? fit_of(forwarder_->client().request(), model) : Fit::kNone;
+    if (fit == Fit::kAsItIs) {
+      return nullptr;
+    }
+    const Status translated = translate();
+    if (!translated && (fit == Fit::kNone || translated.error().code != Code::kInvalid)) {
+      return Failure(translated.error());
+    }
+    const bool is_in_vain =
+        !translated || (fit == Fit::kUnlessStateIsKept && !conversation_->has_restored_state());
+    return is_in_vain ? nullptr : &request_;
+  }
+
+  Status plan_translated() {
     TRY(const OpenContainer container, open_container(context_, caller_, request_));
     outcome_.container_lifetime = container.lifetime;
     TRY(prepared_, prepare(context_, caller_, options_, container.about_files, request_));
     size_ = PromptSize::of(request_);
     TRY(plan_, planner_.plan(situation()));
+    return {};
+  }
+
+  Status plan_from_outline() {
+    TRY(plan_, planner_.plan({.request = forwarder_->request_to_route(),
+                              .size = forwarder_->size(),
+                              .spendable = spendable(),
+                              .last_answer = forwarder_->last_route(),
+                              .translation_for = [this](const router::Model& model) {
+                                return translation_for(model);
+                              }}));
+    // A request that is refused for its form should not count against a rate limit.
+    if (plan_.models.size() == 1) {
+      TRY_OK(translation_for(model()));
+    }
+    return {};
+  }
+
+  Result<chat::Finish> prepare_and_run() {
+    TRY_OK(forwarder_ ? plan_from_outline() : plan_translated());
     if (request_.code_interpreter) {
       TRY_OK(context_.code.available());
       // Refuse now if the turn could not be stored, and not after the user has paid for it.
@@ -166,11 +236,12 @@ class RequestRun {
       }
       outcome_.workspace = request_.workspace;
     }
-    TRY(credits::Ticket ticket, context_.billing.admit(caller_, size_.estimated_tokens()));
+    const PromptSize& size = forwarder_ ? forwarder_->size() : size_;
+    TRY(credits::Ticket ticket, context_.billing.admit(caller_, size.estimated_tokens()));
 
     Result<chat::Finish> finish = run_rounds();
     ticket.set_tokens(outcome_.usage.total_input() + outcome_.usage.output);
-    if (narrator_.has_started()) {
+    if (narrator_.has_started() && !was_forwarded()) {
       const auto own =
           request_.messages.begin() + static_cast<std::ptrdiff_t>(prepared_.history_length);
       outcome_.transcript.assign(std::move_iterator(own),
@@ -203,6 +274,9 @@ class RequestRun {
     if (!called) {
       keep_broken_answer(answer.message);
       return Failure(called.error());
+    }
+    if (was_forwarded()) {
+      return chat::Finish{};  // The provider's own ending is in the reply.
     }
     const std::vector<const chat::ToolCall*> calls = chat::tool_calls_of(answer.message);
     const auto is_code = [this](const chat::ToolCall* call) {
@@ -268,8 +342,9 @@ class RequestRun {
         return fail(Code::kCancelled, "The request was stopped");
       }
       outcome_.route = plan_.route;
-      const PaidCall call{caller_, options_.request_id, request_, size_, model(), spendable()};
-      const Receipt receipt = call_and_settle(context_, call, narrator_);
+      const Result<const chat::Request*> translation = translation_for(model());
+      const Receipt receipt = translation ? call_once(*translation == nullptr)
+                                          : Receipt{Failure(translation.error()), true};
       outcome_.usage += receipt.usage;
       outcome_.cost += receipt.cost;
       outcome_.cost_is_estimate = outcome_.cost_is_estimate || receipt.is_estimate;
@@ -277,7 +352,7 @@ class RequestRun {
       // If a fallback cannot express the request, keep the earlier model's error: that one tells
       // the client what went wrong.
       if (status || receipt.status ||
-          receipt.status.error().reason != providers::kUnsupportedFeature) {
+          (translation && receipt.status.error().reason != providers::kUnsupportedFeature)) {
         status = receipt.status;
       }
       const bool has_sent_bytes = request_.stream && narrator_.has_started();
@@ -288,8 +363,22 @@ class RequestRun {
     }
   }
 
+  Receipt call_once(bool forwards) {
+    if (forwards) {
+      Receipt receipt = forwarder_->call(plan_.models.front(), spendable(), narrator_);
+      if (!forwarder_->client().forwarded->has_wrong_form() || !translate()) {
+        return receipt;
+      }
+    }
+    if (forwarder_) {
+      forwarder_->step_aside();
+    }
+    const PaidCall call{caller_, options_.request_id, request_, size_, model(), spendable()};
+    return call_and_settle(context_, call, narrator_);
+  }
+
   Status run_code(chat::Choice answer, std::string_view refusal) {
-    const CodeRound round{context_,  caller_, options_, request_, model(), conversation_.session(),
+    const CodeRound round{context_,  caller_, options_, request_, model(), conversation_->session(),
                           narrator_, outcome_};
     CodeResults results = answer_code_calls(round, answer.message, refusal);
     failed_rounds_ = results.all_failed ? failed_rounds_ + 1 : 0;
@@ -332,17 +421,40 @@ class RequestRun {
     }
   }
 
+  // Notes the model of a routed answer, if the router should keep to it. True if so.
+  bool remember_route(const chat::Message& shown) {
+    const bool matters = !outcome_.route.task.empty() &&
+                         (warm_tokens_ >= kSmallestCachedPrompt || !chat::tool_calls_of(shown).empty());
+    if (matters && forwarder_) {
+      forwarder_->remember_route(shown, outcome_.route.model, warm_tokens_);
+    }
+    return matters;
+  }
+
   void remember() {
-    const chat::Message& shown = outcome_.choices.front().message;
-    const bool matters_to_router =
-        !outcome_.route.task.empty() &&
-        (warm_tokens_ >= kSmallestCachedPrompt || !chat::tool_calls_of(shown).empty());
-    conversation_.remember({.warm_tokens = warm_tokens_,
-                            .matters_to_router = matters_to_router,
+    conversation_->remember({.warm_tokens = warm_tokens_,
+                            .matters_to_router = remember_route(outcome_.choices.front().message),
                             .workspace_had_files = prepared_.workspace_has_files},
                            outcome_);
   }
 
+  // Most forwarded answers leave nothing, and their history is never read.
+  void remember_forwarded(bool has_succeeded) {
+    if (!narrator_.has_started()) {
+      return;
+    }
+    outcome_.choices = forwarder_->answer();
+    const chat::Message& shown = outcome_.choices.front().message;
+    remember_route(shown);
+    if (has_succeeded && forwarder_->answer_has_state()) {
+      outcome_.transcript = {shown};
+    }
+    if ((!outcome_.transcript.empty() || forwarder_->note_answer()) && translate()) {
+      conversation_->remember({.warm_tokens = warm_tokens_}, outcome_);
+    }
+  }
+
+  [[nodiscard]] bool was_forwarded() const { return forwarder_ && forwarder_->made_last_call(); }
   [[nodiscard]] const router::Model& model() const { return *plan_.models.front(); }
   [[nodiscard]] bool is_last_round() const { return round_ >= context_.settings.max_rounds; }
 
@@ -355,7 +467,7 @@ class RequestRun {
 
   [[nodiscard]] Situation situation() const {
     return {request_, size_, spendable(), prepared_.workspace_has_files,
-            conversation_.last_answer()};
+            conversation_->last_answer()};
   }
 
   const Context& context_;
@@ -365,7 +477,9 @@ class RequestRun {
   Outcome& outcome_;
   Narrator narrator_;
   Planner planner_;
-  Conversation conversation_;
+  std::optional<Forwarder> forwarder_;  // Set if the request may be forwarded.
+  std::optional<Status> translated_;
+  std::optional<Conversation> conversation_;  // Set once the request is translated.
 
   Prepared prepared_;
   PromptSize size_;
@@ -400,7 +514,7 @@ Result<RoutePreview> preview_request(const Context& context, const Caller& calle
                             conversation.last_answer()}));
   const router::Model& model = *plan.models.front();
   const credits::Tariff& tariff = context.billing.tariff();
-  const credits::CallBounds bounds = bounds_of(context.settings, request, size, model);
+  const credits::CallBounds bounds = bounds_of(context.settings, request, size, model, kMostToolUses);
   const NanoCredits worst = tariff.worst_case(model.price, bounds);
   return RoutePreview{std::move(plan.route), std::min(worst, spendable.left.value_or(worst))};
 }

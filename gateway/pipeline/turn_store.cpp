@@ -218,11 +218,8 @@ Status TurnStore::note_unstored(const std::string& user_id, const AnswerKeys& ke
   }
   // Most plain requests end here, after one read.
   if (trace != Trace::kAlways) {
-    TRY(const std::optional<Row> any_row, database_.read([&](Transaction& transaction) {
-      return transaction.query_one("SELECT 1 FROM hidden_turns WHERE user_id = ?1 LIMIT 1",
-                                   {user_id});
-    }));
-    if (!any_row) {
+    TRY(const bool has_any, has_turns(user_id));
+    if (!has_any) {
       return {};
     }
   }
@@ -249,6 +246,26 @@ Status TurnStore::note_unstored(const std::string& user_id, const AnswerKeys& ke
     return consider(keys.fingerprint, false);  // The key of a turn of format 1.
   }));
   return write_marks(user_id, to_mark);
+}
+
+Result<bool> TurnStore::has_turns(const std::string& user_id) {
+  TRY(const std::optional<Row> any_row, database_.read([&](Transaction& transaction) {
+    return transaction.query_one("SELECT 1 FROM hidden_turns WHERE user_id = ?1 LIMIT 1", {user_id});
+  }));
+  return any_row.has_value();
+}
+
+Result<bool> TurnStore::has_used_loop(const std::string& user_id) {
+  // Asked first, so that a user who stores nothing needs no key.
+  TRY(const bool has_any, has_turns(user_id));
+  if (!has_any) {
+    return false;
+  }
+  TRY(const SecretKey user_key, keyring_.key_of(user_id));
+  TRY(const std::optional<Row> mark, database_.read([&](Transaction& transaction) {
+    return read_row(transaction, user_id, row_key(user_key, kAgentUserKey));
+  }));
+  return mark.has_value();
 }
 
 Status TurnStore::write_marks(const std::string& user_id, const std::vector<std::string>& rows) {

@@ -84,6 +84,15 @@ class TurnStore {
              const std::vector<std::string>& aliases, const StoredTurn& turn);
   // For every answer that goes out without put(), so that its text leads to no other answer's turn.
   Status note_unstored(const std::string& user_id, const AnswerKeys& keys, Trace trace);
+  // A forwarded answer has no aliases, so this node remembers its gist for a while instead.
+  void note_forwarded(const std::string& user_id, const std::string& gist) {
+    recent_unstored_.add(user_id, gist);
+  }
+  [[nodiscard]] bool was_forwarded(const std::string& user_id, const std::string& gist) const {
+    return recent_unstored_.contains(user_id, gist);
+  }
+  // Whether the user has had a turn with a workspace.
+  Result<bool> has_used_loop(const std::string& user_id);
   Status read(const std::string& user_id, const std::function<Status(TurnReader&)>& body);
 
   // The first claimant of a turn gets its unused workspace, until that one releases the claim.
@@ -102,6 +111,7 @@ class TurnStore {
   Status erase_older_than(UnixMillis time);
 
  private:
+  Result<bool> has_turns(const std::string& user_id);
   Status write_marks(const std::string& user_id, const std::vector<std::string>& rows);
 
   Database& database_;

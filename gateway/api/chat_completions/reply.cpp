@@ -1,5 +1,6 @@
 // The reply of POST /v1/chat/completions.
 #include "gateway/api/dialect/reply.h"
+#include "gateway/api/dialect/usage.h"
 
 #include <set>
 #include <utility>
@@ -24,24 +25,6 @@ const char* finish_name(chat::FinishReason reason) {
       break;
   }
   return "stop";
-}
-
-Json usage_json(const pipeline::Outcome& outcome) {
-  const TokenUsage& usage = outcome.usage;
-  Json json = Json::object({
-      {"prompt_tokens", usage.total_input()},
-      {"completion_tokens", usage.output},
-      {"total_tokens", usage.total_input() + usage.output},
-      {"prompt_tokens_details",
-       Json::object({{"cached_tokens", usage.cache_read},
-                     {"cache_write_tokens", usage.cache_write + usage.cache_write_1h}})},
-      {"completion_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning}})},
-      {"cost", cost_json(outcome.cost)},
-  });
-  if (usage.web_searches > 0) {
-    json.slot("server_tool_use").set("web_search_requests", usage.web_searches);
-  }
-  return json;
 }
 
 Json logprobs_json(const Json& entries) {
@@ -194,7 +177,7 @@ class ChatReply : public Reply {
  private:
   void add_totals(Json& body, const pipeline::Outcome& outcome) const {
     body.set("service_tier", service_tier_json(outcome.usage));
-    body.set("usage", usage_json(outcome));
+    body.set("usage", chat_usage_json(outcome));
     body.set("sandgate", extension(outcome));
   }
 
@@ -305,6 +288,24 @@ class ChatReply : public Reply {
 };
 
 }  // namespace
+
+Json chat_usage_json(const pipeline::Outcome& outcome) {
+  const TokenUsage& usage = outcome.usage;
+  Json json = Json::object({
+      {"prompt_tokens", usage.total_input()},
+      {"completion_tokens", usage.output},
+      {"total_tokens", usage.total_input() + usage.output},
+      {"prompt_tokens_details",
+       Json::object({{"cached_tokens", usage.cache_read},
+                     {"cache_write_tokens", usage.cache_write + usage.cache_write_1h}})},
+      {"completion_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning}})},
+      {"cost", cost_json(outcome.cost)},
+  });
+  if (usage.web_searches > 0) {
+    json.slot("server_tool_use").set("web_search_requests", usage.web_searches);
+  }
+  return json;
+}
 
 std::unique_ptr<Reply> make_chat_reply(http::Exchange& exchange, const ParsedChat& parsed) {
   return std::make_unique<ChatReply>(exchange, parsed);

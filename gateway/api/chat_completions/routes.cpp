@@ -1,23 +1,24 @@
 #include "gateway/api/dialect/routes.h"
 
-#include "gateway/api/dialect/reply.h"
+#include "gateway/api/dialect/native_chat.h"
 
 namespace sandgate::api {
 namespace {
 
-Result<ParsedChat> read_chat(http::Exchange& exchange) {
-  TRY(const Json body, exchange.read_json());
-  return parse_chat_completions(body, exchange.header(kWorkspaceHeader));
-}
-
 Status complete_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
-  TRY(ParsedChat parsed, read_chat(exchange));
-  const auto reply = make_chat_reply(exchange, parsed);
-  return run_chat(pipeline, exchange, std::move(parsed), *reply);
+  TRY(const forwarding::NativeRequest request, read_native(exchange, forwarding::Dialect::kChatCompletions));
+  const auto translate = [&]() -> Result<Translation> {
+    TRY(const Json body, tree_of_body(exchange, request));
+    TRY(ParsedChat parsed, parse_chat_completions(body, exchange.header(kWorkspaceHeader)));
+    std::unique_ptr<Reply> reply = make_chat_reply(exchange, parsed);
+    return Translation{std::move(parsed), std::move(reply)};
+  };
+  return run_native_chat(pipeline, exchange, {request, translate});
 }
 
 Status preview_route(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
-  TRY(ParsedChat parsed, read_chat(exchange));
+  TRY(const Json request, exchange.read_json());
+  TRY(ParsedChat parsed, parse_chat_completions(request, exchange.header(kWorkspaceHeader)));
   TRY(const pipeline::RoutePreview preview,
       pipeline.preview(exchange.caller(), std::move(parsed.request), {}));
   Json body = pipeline::to_json(preview.route);

@@ -1,6 +1,7 @@
 #include "gateway/api/dialect/reply.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "common/text.h"
 #include "gateway/api/dialect/fields.h"
@@ -54,6 +55,7 @@ class ReplyListener : public pipeline::Listener {
   }
 
   void start(const pipeline::Started& started) {
+    std::ranges::move(reply_.dropped_in_parsing(), std::back_inserter(dropped_));
     for (const std::string& name : started.dropped_parameters) {
       if (std::find(dropped_.begin(), dropped_.end(), name) == dropped_.end()) {
         dropped_.push_back(name);
@@ -130,6 +132,11 @@ void Reply::add_late_header(std::string_view name, const std::string& value) {
 
 void Reply::add_dropped(std::string_view what) { note_dropped(what, dropped_); }
 
+void Reply::take_notes_of(const Reply& other) {
+  late_headers_ = other.late_headers_;
+  dropped_ = other.dropped_;
+}
+
 Json Reply::extension(const pipeline::Outcome& outcome) const {
   Json json = pipeline::extension_json(outcome);
   json.set("workspace", text_or_null(outcome.workspace));
@@ -143,7 +150,7 @@ Json Reply::extension(const pipeline::Outcome& outcome) const {
 }
 
 Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedChat parsed,
-                Reply& reply, std::string answer_id) {
+                Reply& reply, std::string answer_id, pipeline::NativeClient* native) {
   if (parsed.request.choices > 1) {
     TRY_OK(exchange.memory().grow(bytes_of_further_choices(parsed.request)));
   }
@@ -151,12 +158,15 @@ Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedCh
   const pipeline::RunOptions options{
       .request_id = exchange.request_id(),
       .answer_id = std::move(answer_id),
-      .hold_memory = [&exchange](std::int64_t bytes) { return exchange.memory().grow(bytes); }};
+      .hold_memory = [&exchange](std::int64_t bytes) { return exchange.memory().grow(bytes); },
+      .native = native};
   pipeline::Outcome outcome =
       pipeline.run(exchange.caller(), std::move(parsed.request), options, listener);
   if (!exchange.has_replied()) {
     set_closing_headers(exchange, outcome);
-    TRY_OK(outcome.status);
+    if (!outcome.status) {
+      return reply.send_refusal(outcome.status.error()) ? Status() : outcome.status;
+    }
   }
   if (outcome.status) {
     reply.finish(outcome);

@@ -29,10 +29,17 @@ class Reply {
   // Ends a stream with an error event. Keep-alives can have opened it before begin().
   virtual void fail(const pipeline::Outcome& outcome) = 0;
 
+  // These two are for a request that may be forwarded. The first is asked when a model has begun.
+  [[nodiscard]] virtual std::vector<std::string> dropped_in_parsing() const { return {}; }
+  // Answers a failed run with the provider's own error. False if there is none to show.
+  virtual bool send_refusal(const Error& /*error*/) { return false; }
+
   // For a header that came too late to be sent. It goes into the `sandgate` member instead.
   void add_late_header(std::string_view name, const std::string& value);
   // Names something of the model's answer that the reply lacks, in the `sandgate` member.
   void add_dropped(std::string_view what);
+  // Takes over what those two were told in another reply.
+  void take_notes_of(const Reply& other);
 
  protected:
   // The `sandgate` member.
@@ -62,9 +69,9 @@ std::unique_ptr<Reply> make_responses_reply(http::Exchange& exchange, const Pars
                                             ResponsesReplyOptions options);
 
 // Runs the request to its end. A failure is returned, unless a stream has been opened by then.
-// `answer_id` is as in pipeline::RunOptions.
+// `answer_id` and `native` are as in pipeline::RunOptions.
 Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedChat parsed,
-                Reply& reply, std::string answer_id = {});
+                Reply& reply, std::string answer_id = {}, pipeline::NativeClient* native = nullptr);
 
 void set_dropped_header(http::Exchange& exchange, const std::vector<std::string>& dropped);
 Json cost_json(NanoCredits cost);

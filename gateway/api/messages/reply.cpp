@@ -1,5 +1,6 @@
 // The reply of POST /v1/messages.
 #include "gateway/api/dialect/reply.h"
+#include "gateway/api/dialect/usage.h"
 
 #include <utility>
 
@@ -14,20 +15,6 @@ namespace sandgate::api {
 namespace {
 
 using Kind = Block::Kind;
-
-Json usage_json(const TokenUsage& usage) {
-  return Json::object({
-      {"input_tokens", usage.input},
-      {"cache_read_input_tokens", usage.cache_read},
-      {"cache_creation_input_tokens", usage.cache_write + usage.cache_write_1h},
-      {"cache_creation", Json::object({{"ephemeral_5m_input_tokens", usage.cache_write},
-                                       {"ephemeral_1h_input_tokens", usage.cache_write_1h}})},
-      {"output_tokens", usage.output},
-      {"output_tokens_details", Json::object({{"thinking_tokens", usage.reasoning}})},
-      {"server_tool_use", Json::object({{"web_search_requests", usage.web_searches},
-                                        {"web_fetch_requests", usage.web_fetches}})},
-  });
-}
 
 const char* stop_reason(const chat::Finish& finish, bool has_refusal) {
   switch (finish.reason) {
@@ -221,7 +208,7 @@ class MessagesReply : public Reply, private BlockWriter {
   }
 
   void add_totals(Json& body, const pipeline::Outcome& outcome) const {
-    body.set("usage", usage_json(outcome.usage)).set("cost", cost_json(outcome.cost));
+    body.set("usage", messages_usage_json(outcome.usage)).set("cost", cost_json(outcome.cost));
     body.set("sandgate", extension(outcome));
   }
 
@@ -248,6 +235,20 @@ class MessagesReply : public Reply, private BlockWriter {
 };
 
 }  // namespace
+
+Json messages_usage_json(const TokenUsage& usage) {
+  return Json::object({
+      {"input_tokens", usage.input},
+      {"cache_read_input_tokens", usage.cache_read},
+      {"cache_creation_input_tokens", usage.cache_write + usage.cache_write_1h},
+      {"cache_creation", Json::object({{"ephemeral_5m_input_tokens", usage.cache_write},
+                                       {"ephemeral_1h_input_tokens", usage.cache_write_1h}})},
+      {"output_tokens", usage.output},
+      {"output_tokens_details", Json::object({{"thinking_tokens", usage.reasoning}})},
+      {"server_tool_use", Json::object({{"web_search_requests", usage.web_searches},
+                                        {"web_fetch_requests", usage.web_fetches}})},
+  });
+}
 
 std::unique_ptr<Reply> make_messages_reply(http::Exchange& exchange, const ParsedChat& parsed,
                                            Millis workspace_lifetime) {

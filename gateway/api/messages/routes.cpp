@@ -1,6 +1,6 @@
 #include "gateway/api/dialect/routes.h"
 
-#include "gateway/api/dialect/reply.h"
+#include "gateway/api/dialect/native_chat.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::api {
@@ -18,8 +18,8 @@ Status refuse_message(http::Exchange& exchange, Error error) {
   return {};
 }
 
-Result<ParsedChat> read_messages(http::Exchange& exchange, MessagesUse use) {
-  TRY(const Json body, exchange.read_json());
+Result<ParsedChat> read_messages(http::Exchange& exchange, const forwarding::NativeRequest& request, MessagesUse use) {
+  TRY(const Json body, tree_of_body(exchange, request));
   TRY(ParsedChat parsed, parse_messages(body, use, exchange.header(kWorkspaceHeader)));
   drop_betas(exchange.header("anthropic-beta"), parsed.dropped);
   return parsed;
@@ -27,16 +27,21 @@ Result<ParsedChat> read_messages(http::Exchange& exchange, MessagesUse use) {
 
 Status create_message(pipeline::Pipeline& pipeline, Millis workspace_lifetime,
                       http::Exchange& exchange) {
-  Result<ParsedChat> parsed = read_messages(exchange, MessagesUse::kAnswer);
-  if (!parsed) {
-    return refuse_message(exchange, std::move(parsed.error()));
-  }
-  const auto reply = make_messages_reply(exchange, *parsed, workspace_lifetime);
-  return run_chat(pipeline, exchange, std::move(*parsed), *reply);
+  TRY(forwarding::NativeRequest request, read_native(exchange, forwarding::Dialect::kMessages));
+  // The parser says that it is required.
+  request.needs_translation = request.needs_translation || !request.outline.max_output_tokens;
+  const auto translate = [&]() -> Result<Translation> {
+    TRY(ParsedChat parsed, read_messages(exchange, request, MessagesUse::kAnswer));
+    std::unique_ptr<Reply> reply = make_messages_reply(exchange, parsed, workspace_lifetime);
+    return Translation{std::move(parsed), std::move(reply)};
+  };
+  Status answered = run_native_chat(pipeline, exchange, {request, translate});
+  return answered ? Status() : refuse_message(exchange, std::move(answered.error()));
 }
 
 Status count_tokens(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
-  TRY(const ParsedChat parsed, read_messages(exchange, MessagesUse::kCountTokens));
+  TRY(const forwarding::NativeRequest request, read_native(exchange, forwarding::Dialect::kMessages));
+  TRY(const ParsedChat parsed, read_messages(exchange, request, MessagesUse::kCountTokens));
   const std::int64_t tokens = pipeline.estimate_input_tokens(parsed.request);
   exchange.send_json(Json::object({{"input_tokens", tokens}}));
   return {};

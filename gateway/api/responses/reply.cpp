@@ -1,5 +1,6 @@
 // The reply of POST /v1/responses.
 #include "gateway/api/dialect/reply.h"
+#include "gateway/api/dialect/usage.h"
 
 #include <fmt/core.h>
 
@@ -71,18 +72,6 @@ Json item_json(const Block& block, const std::string& id, const char* status, Js
                        {"content", std::move(parts)}});
 }
 
-Json usage_json(const pipeline::Outcome& outcome) {
-  const TokenUsage& usage = outcome.usage;
-  return Json::object({
-      {"input_tokens", usage.total_input()},
-      {"input_tokens_details",
-       Json::object({{"cached_tokens", usage.cache_read},
-                     {"cache_write_tokens", usage.cache_write + usage.cache_write_1h}})},
-      {"output_tokens", usage.output},
-      {"output_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning}})},
-      {"total_tokens", usage.total_input() + usage.output},
-      {"cost", cost_json(outcome.cost)},
-  });
 }
 
 void add_tool_usage(Json& response, const TokenUsage& usage) {
@@ -361,7 +350,7 @@ class ResponsesReply : public Reply, private BlockWriter {
   Json whole_response(const pipeline::Outcome& outcome, const char* status) {
     Json response = envelope(outcome.route.model.empty() ? model_ : outcome.route.model, status);
     response.set("output", std::move(output_.items()));
-    response.set("usage", usage_json(outcome));
+    response.set("usage", responses_usage_json(outcome));
     response.set("service_tier", service_tier_json(outcome.usage));
     add_tool_usage(response, outcome.usage);
     response.set("sandgate", extension(outcome));
@@ -385,6 +374,20 @@ class ResponsesReply : public Reply, private BlockWriter {
 };
 
 }  // namespace
+
+Json responses_usage_json(const pipeline::Outcome& outcome) {
+  const TokenUsage& usage = outcome.usage;
+  return Json::object({
+      {"input_tokens", usage.total_input()},
+      {"input_tokens_details",
+       Json::object({{"cached_tokens", usage.cache_read},
+                     {"cache_write_tokens", usage.cache_write + usage.cache_write_1h}})},
+      {"output_tokens", usage.output},
+      {"output_tokens_details", Json::object({{"reasoning_tokens", usage.reasoning}})},
+      {"total_tokens", usage.total_input() + usage.output},
+      {"cost", cost_json(outcome.cost)},
+  });
+}
 
 std::unique_ptr<Reply> make_responses_reply(http::Exchange& exchange, const ParsedChat& parsed,
                                             ResponsesReplyOptions options) {

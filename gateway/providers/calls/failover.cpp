@@ -266,7 +266,7 @@ class Attempts {
       }
       // The circuit may have opened since the last attempt began.
       if (gives_up || !call_.provider.admit(call_.model.id, call_.account_id)) {
-        return {.status = Failure(next.setback.error),
+        return {.status = Failure(with_retirement(next.setback.error)),
                 .sent = outcome.was_accepted,
                 .another_model_may_help = another_model_may_help(next.setback, state),
                 .is_billed = next.setback.is_billed,
@@ -293,6 +293,13 @@ class Attempts {
                                             {"detail", outcome.setback->summary}});
     }
     return outcome;
+  }
+
+  [[nodiscard]] Error with_retirement(Error error) const {
+    if (call_.model.retired && error.code == Code::kNotFound) {
+      error.message += fmt::format(" It retired the model on {}.", call_.model.retires);
+    }
+    return error;
   }
 
   [[nodiscard]] CallState call_state() const {
@@ -370,9 +377,6 @@ class FailoverUpstream final : public Upstream {
     const Call call{*provider, model, account_id, *wire, affinity_of(request), request.stream};
     CallReport report = Attempts(transport_, policy_, call, answer).run();
     report.metering = answer.metering();
-    if (model.retired && !report.status && report.status.error().code == Code::kNotFound) {
-      report.status.error().message += fmt::format(" It retired the model on {}.", model.retires);
-    }
     return report;
   }
 

@@ -1,0 +1,198 @@
+#include "gateway/api/dialect/native_chat.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "credits/amount.h"
+#include "gateway/api/dialect/usage.h"
+#include "gateway/http/budget.h"
+#include "gateway/http/json_body.h"
+#include "gateway/pipeline/native_client.h"
+
+namespace sandgate::api {
+namespace {
+
+using forwarding::Dialect;
+
+// The others tell of the operator's account, or of limits that are not this client's.
+constexpr std::string_view kRelayedHeaders[] = {
+    "openai-model",    "openai-processing-ms", "openai-version", "x-reasoning-included",
+    "x-generation-id", "deprecation",          "sunset",         "warning"};
+
+bool is_relayed_status(int status) {
+  return status == 400 || status == 404 || status == 413 || status == 422;
+}
+
+Json usage_in_dialect(Dialect dialect, const pipeline::Outcome& outcome) {
+  switch (dialect) {
+    case Dialect::kMessages: {
+      Json usage = messages_usage_json(outcome.usage);
+      usage.set("cost", cost_json(outcome.cost));
+      return usage;
+    }
+    case Dialect::kResponses:
+      return responses_usage_json(outcome);
+    case Dialect::kChatCompletions:
+      break;
+  }
+  return chat_usage_json(outcome);
+}
+
+// The reply of a run that may forward its request. A translated answer goes on to its own reply.
+class NativeReply final : public Reply, public pipeline::NativeClient {
+ public:
+  NativeReply(http::Exchange& exchange, const NativeChat& chat)
+      : exchange_(exchange), chat_(chat) {}
+
+  [[nodiscard]] const forwarding::NativeRequest& request() const override { return chat_.request; }
+
+  Result<chat::Request> translate() override {
+    TRY(translation_, chat_.translate());
+    return std::move(translation_.parsed.request);
+  }
+
+  void on_head(const upstream::ReplyHead& head) override {
+    if (exchange_.has_replied()) {
+      return;
+    }
+    for (const auto& [name, value] : head.headers) {
+      if (name == "request-id" || name == "x-request-id") {
+        exchange_.set_header("X-Sandgate-Provider-Request-Id", value);
+      } else if (std::ranges::count(kRelayedHeaders, name) > 0) {
+        exchange_.set_header(name, value);
+      }
+    }
+  }
+
+  void relay(std::string_view events) override { exchange_.write(events); }
+
+  [[nodiscard]] std::vector<std::string> dropped_in_parsing() const override {
+    return forwarded ? std::vector<std::string>() : translation_.parsed.dropped;
+  }
+
+  void begin(const pipeline::Started& started) override {
+    if (!forwarded) {
+      translation_.reply->begin(started);
+    }
+  }
+
+  void add(const pipeline::Event& event) override {
+    if (!forwarded) {
+      translation_.reply->add(event);
+    }
+  }
+
+  void finish(const pipeline::Outcome& outcome) override {
+    if (!forwarded) {
+      translated().finish(outcome);
+      return;
+    }
+    forwarding::Totals totals = totals_of(outcome);
+    if (chat_.store) {
+      totals.is_stored = true;
+      totals.is_stored = chat_.store(forwarded->whole(totals));
+    }
+    if (chat_.request.outline.stream) {
+      exchange_.write(forwarded->closing(totals));
+    } else {
+      exchange_.send(200, "application/json", forwarded->closing(totals));
+    }
+  }
+
+  void fail(const pipeline::Outcome& outcome) override {
+    if (!forwarded) {
+      if (translation_.reply) {
+        translated().fail(outcome);
+      }
+      return;
+    }
+    // The mark of a key that the provider quoted.
+    const Error& error = outcome.status.error();
+    const bool may_quote = !error.message.contains("[hidden]");
+    exchange_.write(forwarded->failure(error, totals_of(outcome), may_quote));
+  }
+
+  bool send_refusal(const Error& error) override {
+    // For these, the gateway's own message has a cause that the provider's lacks.
+    const bool knows_better =
+        error.code == Code::kNotFound && model && (model->retired || model->provider == "openrouter");
+    if (!refusal || knows_better || !is_relayed_status(refusal->head.status)) {
+      return false;
+    }
+    const std::optional<std::string> body = forwarding::shown_refusal(std::move(refusal->body));
+    if (body) {
+      on_head(refusal->head);
+      exchange_.send(refusal->head.status, "application/json", *body);
+    }
+    return body.has_value();
+  }
+
+ private:
+  Reply& translated() {
+    translation_.reply->take_notes_of(*this);
+    return *translation_.reply;
+  }
+
+  [[nodiscard]] forwarding::Totals totals_of(const pipeline::Outcome& outcome) const {
+    return {.usage = usage_in_dialect(chat_.request.dialect, outcome),
+            .extension = extension(outcome)};
+  }
+
+  http::Exchange& exchange_;
+  const NativeChat& chat_;
+  Translation translation_;
+};
+
+// Nothing if Sandgate's own fields are at fault, which the dialect's parser then says.
+std::optional<chat::Request> outline_of(const forwarding::NativeRequest& request) {
+  const forwarding::JsonView workspace = request.root["workspace"];
+  if (request.needs_translation || (!workspace.is_null() && workspace.text_bytes() == 0)) {
+    return std::nullopt;
+  }
+  chat::Request outline = request.outline;
+  if (const forwarding::JsonView limit = request.root["max_cost"]; !limit.is_null()) {
+    const Result<NanoCredits> amount =
+        credits::credits_from_json(limit.is_empty() ? forwarding::tree_of(limit) : Json(), "max_cost");
+    if (!amount) {
+      return std::nullopt;
+    }
+    outline.max_cost = *amount;
+  }
+  return outline;
+}
+
+}  // namespace
+
+Result<forwarding::NativeRequest> read_native(http::Exchange& exchange, Dialect dialect) {
+  TRY(std::string body, exchange.read_body());
+  return scan_native(exchange, dialect, std::move(body));
+}
+
+Result<forwarding::NativeRequest> scan_native(http::Exchange& exchange, Dialect dialect,
+                                              std::string body) {
+  const auto header = [&exchange](std::string_view name) { return exchange.header(name); };
+  TRY(forwarding::NativeRequest request,
+      forwarding::NativeRequest::scan(dialect, std::move(body), header));
+  TRY_OK(exchange.memory().grow(request.index.bytes_used()));
+  return request;
+}
+
+Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequest& request) {
+  return http::parse_body(request.body, exchange.memory());
+}
+
+Status run_native_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange,
+                       const NativeChat& chat) {
+  std::optional<chat::Request> outline = outline_of(chat.request);
+  if (!outline) {
+    TRY(Translation translation, chat.translate());
+    return run_chat(pipeline, exchange, std::move(translation.parsed), *translation.reply,
+                    chat.answer_id);
+  }
+  NativeReply reply(exchange, chat);
+  return run_chat(pipeline, exchange, {.request = std::move(*outline)}, reply, chat.answer_id,
+                  &reply);
+}
+
+}  // namespace sandgate::api

@@ -1,0 +1,8 @@
+-- Which stored response holds an item whose id a provider chose.
+CREATE TABLE response_items (
+  response_id TEXT NOT NULL REFERENCES responses (id) ON DELETE CASCADE,
+  id TEXT NOT NULL,
+  PRIMARY KEY (response_id, id)
+) STRICT;
+
+CREATE INDEX response_items_by_id ON response_items (id);
