@@ -5,6 +5,7 @@
 #include "credits/amount.h"
 #include "credits/journal.h"
 #include "credits/keys.h"
+#include "credits/provisional_charges.h"
 #include "credits/records.h"
 
 namespace sandgate::credits {
@@ -166,10 +167,17 @@ Result<HoldStore::Attempt> HoldStore::place(const HoldRecord& hold, const Choose
 
 Result<HoldStore::Settlement> HoldStore::settle(const HoldRecord& hold, const Charge& charge) {
   const Entry entry = entry_for(hold, charge, clock_->now());
+  const auto post_up_to = [&](Transaction& transaction, NanoCredits limit,
+                              NanoCredits freed) -> Result<NanoCredits> {
+    if (charge.cost.provisional) {
+      TRY_OK(note_provisional_charge(transaction, entry.id, charge));
+    }
+    return post_charge(transaction, entry, limit, freed);
+  };
   const auto body = [&](Transaction& transaction) -> Result<NanoCredits> {
     TRY(const auto held, take_hold(transaction, hold));
     if (held) {
-      return post_charge(transaction, entry, *held, *held);
+      return post_up_to(transaction, *held, *held);
     }
     TRY(const auto earlier, find_entry(transaction, hold.id));
     if (earlier) {
@@ -178,7 +186,7 @@ Result<HoldStore::Settlement> HoldStore::settle(const HoldRecord& hold, const Ch
     // The hold ended with its node's lease, so other requests may have taken its credit since.
     TRY(const Standing standing,
         read_standing(transaction, hold.account_id, hold.key_id, entry.created_at));
-    return post_charge(transaction, entry, std::min(hold.amount, standing.funds.available()), 0);
+    return post_up_to(transaction, std::min(hold.amount, standing.funds.available()), 0);
   };
   TRY(const NanoCredits paid, database_->write(body));
   return Settlement{.paid = paid, .shortfall = entry.amount - paid};

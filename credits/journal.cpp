@@ -127,6 +127,24 @@ Result<std::optional<Entry>> find_entry(Transaction& transaction, std::string_vi
   return row ? std::optional(entry_from_row(*row)) : std::nullopt;
 }
 
+Result<NanoCredits> refundable(Transaction& transaction, const Entry& charge) {
+  TRY(const auto refunded,
+      transaction.query_one(
+          "SELECT CAST(SUM(amount) AS BIGINT) FROM journal WHERE refers_to = ?1 AND kind = ?2",
+          {charge.id, movement::kRefund.kind}));
+  return charge.amount - refunded->integer(0);
+}
+
+Entry refund_of(const Entry& charge, NanoCredits amount, UnixMillis time) {
+  Entry entry = make_entry(movement::kRefund, charge.account_id, amount, time);
+  entry.refers_to = charge.id;
+  entry.user_id = charge.user_id;
+  entry.key_id = charge.key_id;
+  entry.request_id = charge.request_id;
+  entry.model = charge.model;
+  return entry;
+}
+
 Entry entry_from_row(const Row& row) {
   return {.id = row.text(0),
           .account_id = row.text(1),

@@ -100,6 +100,9 @@ Result<bool> try_post(Transaction& transaction, Entry& entry, NanoCredits freed 
 Status post(Transaction& transaction, Entry& entry, NanoCredits freed = 0);
 
 Result<std::optional<Entry>> find_entry(Transaction& transaction, std::string_view id);
+// What is left of a charge after its refunds.
+Result<NanoCredits> refundable(Transaction& transaction, const Entry& charge);
+Entry refund_of(const Entry& charge, NanoCredits amount, UnixMillis time);
 
 // The columns that entry_from_row() reads. A macro, since SQL has to be one literal.
 #define SANDGATE_ENTRY_COLUMNS                                                                \

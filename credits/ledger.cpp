@@ -101,14 +101,6 @@ Status check_has_reason(const Transfer& transfer) {
   return trim(transfer.reason).empty() ? invalid_field("reason", "is required") : Status();
 }
 
-Result<NanoCredits> refundable(Transaction& transaction, const Entry& charge) {
-  TRY(const auto refunded,
-      transaction.query_one(
-          "SELECT CAST(SUM(amount) AS BIGINT) FROM journal WHERE refers_to = ?1 AND kind = ?2",
-          {charge.id, movement::kRefund.kind}));
-  return charge.amount - refunded->integer(0);
-}
-
 // `balances` has those that the rows before it leave, by account id.
 Result<Entry> plan_row(Transaction& transaction, const Transfer& transfer, UnixMillis now,
                        std::map<std::string, NanoCredits>& balances) {
@@ -307,14 +299,7 @@ Result<Entry> Ledger::refund(const Actor& actor, const Transfer& transfer,
       return invalid_field("amount", fmt::format("must be at most the {} that is left to refund",
                                                  format_credits(left)));
     }
-    Entry entry = make_entry(movement::kRefund, account.id,
-                             transfer.amount > 0 ? transfer.amount : left, clock_->now());
-    entry.refers_to = charge->id;
-    entry.user_id = charge->user_id;
-    entry.key_id = charge->key_id;
-    entry.request_id = charge->request_id;
-    entry.model = charge->model;
-    return entry;
+    return refund_of(*charge, transfer.amount > 0 ? transfer.amount : left, clock_->now());
   };
   return transfer_once(actor, transfer, "credit.refund", charge_id, repeat, plan);
 }

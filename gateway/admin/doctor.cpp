@@ -9,6 +9,7 @@
 #include "executor/libraries/runtime.h"
 #include "executor/local/local_sandboxes.h"
 #include "gateway/admin/commands.h"
+#include "gateway/admin/models/feed.h"
 #include "gateway/admin/providers/key_findings.h"
 
 namespace sandgate::cli {
@@ -167,10 +168,27 @@ void report_providers(Report& report, const Invocation& invocation) {
   }
 }
 
+void report_catalogue(Report& report, const Invocation& invocation) {
+  const Result<std::unique_ptr<Database>> database = invocation.open_database();
+  const catalogue::RefreshState state =
+      database ? catalogue::CatalogueStore(**database).state().value_or(catalogue::RefreshState())
+               : catalogue::RefreshState();
+  const std::string age = state.refreshed_at > 0 ? "refreshed at " + format_time(state.refreshed_at)
+                                                 : "built-in prices of " + router::builtin_rows().date;
+  if (!catalogue::FeedSettings::read(invocation.config).refreshes) {
+    report.advise(true, "catalogue", age + "; the daily refresh is turned off", "");
+    return;
+  }
+  report.advise(state.problem.empty(), "catalogue", age,
+                "The last refresh changed nothing. " + state.problem +
+                    "\nOn a closed network, set catalogue.refresh = false.");
+}
+
 Status run_doctor(const Invocation& invocation) {
   const executor::Settings settings = executor::read_settings(invocation.config);
   Report report;
   report_providers(report, invocation);
+  report_catalogue(report, invocation);
   report.advise(settings.enabled, "executions", settings.enabled ? "turned on" : "turned off",
                 "Fix: set sandbox.enabled = true.");
   const Result<std::string> runtime = executor::find_runtime(settings);

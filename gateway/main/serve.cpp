@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "common/log.h"
+#include "gateway/admin/models/stored_rows.h"
 #include "gateway/base/installation.h"
 #include "gateway/main/wiring.h"
 #include "router/sources/checked_table.h"
@@ -48,7 +49,11 @@ Status serve(const Invocation& invocation) {
 
 Status check_config(const Invocation& invocation) {
   TRY(const Settings settings, Settings::read(invocation));
-  TRY_OK(routing::check_table(settings.routing, settings.model_rows, settings.data_folder));
+  // The database is opened, and so migrated, only if the settings name a model that may be in it.
+  if (!routing::check_table(settings.routing, settings.model_rows, {})) {
+    TRY(const catalogue::StoredRows stored, read_stored_rows(invocation));
+    TRY_OK(routing::check_table(settings.routing, settings.model_rows, stored));
+  }
   fmt::print("The settings are valid.\n");
   return {};
 }

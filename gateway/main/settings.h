@@ -5,6 +5,7 @@
 
 #include "executor/settings.h"
 #include "gateway/admin/accounts/settings.h"
+#include "gateway/admin/models/feed.h"
 #include "gateway/api/responses/retention.h"
 #include "gateway/base/command.h"
 #include "gateway/execution/storage/workspace_storage.h"
@@ -36,6 +37,7 @@ struct Settings {
   executor::Settings sandbox;
   accounts::Settings credits;
   router::Rows model_rows;
+  catalogue::FeedSettings feed;
   upstream::Settings providers;
   router::RoutingTable routing;
   storage::Settings storage;

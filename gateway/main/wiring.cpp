@@ -15,6 +15,7 @@
 #include "gateway/admin/accounts/chores.h"
 #include "gateway/admin/accounts/operation.h"
 #include "gateway/admin/hosts.h"
+#include "gateway/admin/models/routes.h"
 #include "gateway/admin/providers/routes.h"
 #include "gateway/admin/routing/routes.h"
 #include "gateway/api/containers/routes.h"
@@ -97,7 +98,8 @@ void describe_sandboxes(executor::Sandboxes& sandboxes, const executor::Settings
 Status reload(const Settings& settings, catalogue::LiveCatalogue& models, router::Router& router,
               http::Server& server) {
   TRY(const auto put_models_in_force, models.prepare_reload(settings.model_rows));
-  TRY_OK(routing::check_table(settings.routing, settings.model_rows, settings.data_folder));
+  TRY(const catalogue::StoredRows stored, models.store().rows());
+  TRY_OK(routing::check_table(settings.routing, settings.model_rows, stored));
   server.renew_certificate(settings.http.tls);
   log::set_level(settings.log_level);
   put_models_in_force();
@@ -156,12 +158,14 @@ Status run_server(const Settings& settings,
   credits::Accounts accounts(*database);
 
   // Models.
+  TRY_OK(catalogue::CatalogueStore(*database).take_over_file(site.data_folder));
   TRY(const auto models,
-      catalogue::LiveCatalogue::open(site.data_folder, settings.model_rows, greeting.lines));
+      catalogue::LiveCatalogue::open(*database, settings.model_rows, greeting.lines));
   TRY(const auto calls,
       upstream::ProviderCalls::start(settings.providers, *database, keyring, must_stop));
   TRY_OK(router::check_model_names(settings.routing, models->catalogue()));
   router::Router router(models->catalogue(), settings.routing);
+  catalogue::Upkeep model_upkeep(*database, *models, settings.feed);
 
   // Code and its files.
   TRY(const auto storage, storage::WorkspaceStorage::open(settings.storage, site, *database,
@@ -216,6 +220,7 @@ Status run_server(const Settings& settings,
   admin::add_host_routes(*database, routes);
   upstream::add_admin_routes(
       routes, {calls->providers(), calls->keys(), calls->transport(), calls->policy(), accounts});
+  catalogue::add_routes({*database, *models, model_upkeep, router, calls->upstream()}, routes);
   routing::add_routes(router, calls->upstream(), routes);
   TRY_OK(accounts::make_first_keys(*database, settings.credits, greeting));
   calls->describe(greeting.lines);

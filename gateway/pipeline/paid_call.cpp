@@ -13,6 +13,7 @@
 #include "gateway/pipeline/format_guard.h"
 #include "gateway/pipeline/meter.h"
 #include "gateway/pipeline/priced_options.h"
+#include "router/provisional.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -138,12 +139,18 @@ Receipt refused_hold(Error error) {
 void conclude(const Context& context, const PaidCall& call, const upstream::CallReport& report,
               FormatGuard& guard, bool was_abandoned, Receipt& receipt) {
   const Status answered = report.status ? guard.finish() : report.status;
-  context.metrics.count_model_call(call.model.id, answered.has_value(), receipt.usage,
+  context.metrics.count_model_call(label_of(call.model), answered.has_value(), receipt.usage,
                                    receipt.cost);
   if (receipt.status && was_abandoned) {
     receipt.status = fail(Code::kCancelled, "The request was stopped");
   } else if (receipt.status && !answered) {
     receipt.status = answered;
+    if (call.model.price.provisional && answered.error().code == Code::kNotFound) {
+      // Most likely a slip in the name.
+      receipt.status = Failure(context.catalogue.not_known(
+          call.request.model,
+          [&context](std::string_view provider) { return context.upstream.is_configured(provider); }));
+    }
     const bool is_models_fault =
         answered.error().code != Code::kInvalid && answered.error().code != Code::kCancelled;
     receipt.another_model_may_help =
@@ -190,7 +197,7 @@ Result<EmbeddingReply> embed_and_settle(const Context& context, const Caller& ca
   upstream::EmbeddingReport report = context.upstream.embed(request, model, caller.account_id);
   providers::Embeddings& done = report.done;
   if (!report.status && done.vectors.empty()) {
-    context.metrics.count_model_call(model.id, false, {}, 0);
+    context.metrics.count_model_call(label_of(model), false, {}, 0);
     return Failure(report.status.error());
   }
   const TokenUsage estimate{.input = estimate_embedded(request, done.vectors.size())};
@@ -198,7 +205,7 @@ Result<EmbeddingReply> embed_and_settle(const Context& context, const Caller& ca
   credits::Charge charge = charge_for(billing.tariff(), model, done.metering, usage, called_at);
   charge.kind = credits::ChargeKind::kEmbedding;
   const Receipt receipt = settle(hold, std::move(charge));
-  context.metrics.count_model_call(model.id, report.status.has_value(), usage, receipt.cost);
+  context.metrics.count_model_call(label_of(model), report.status.has_value(), usage, receipt.cost);
   ticket.set_tokens(usage.total_input());
   TRY_OK(receipt.status);
   TRY_OK(report.status);

@@ -34,24 +34,29 @@ Status check_capabilities(const router::Model& model, const Situation& situation
               router::kUnsupportedCapability);
 }
 
-Status check_full_service(const Context& context, const chat::Request& request,
-                          const router::Model& model) {
+enum class Service : std::uint8_t { kAny, kFull };  // The latter leaves out none of the tools.
+
+Status check_service(const Context& context, const Situation& situation, const router::Model& model,
+                     Service service) {
+  TRY_OK(check_priced(situation.request, model));
+  TRY(const chat::Request* sent,
+      situation.translation_for ? situation.translation_for(model) : &situation.request);
+  if (sent == nullptr) {
+    return {};
+  }
   const providers::Adapter* adapter = context.upstream.adapter_of(model);
-  return adapter != nullptr ? adapter->check_full_service(request, model)
-                            : context.upstream.check_options(request, model);
+  return service == Service::kFull && adapter != nullptr
+             ? adapter->check_full_service(*sent, model)
+             : context.upstream.check_options(*sent, model);
 }
 
 // It may leave out a tool only if the first model would, too.
 bool can_stand_in(const Context& context, const Situation& situation, const router::Model& model,
                   const router::Model& first) {
-  const chat::Request& request = situation.request;
-  return check_capabilities(model, situation) && (check_full_service(context, request, model) ||
-                                                  (!check_full_service(context, request, first) &&
-                                                   context.upstream.check_options(request, model)));
-}
-
-Result<const chat::Request*> translation_in(const Situation& situation, const router::Model& model) {
-  return situation.translation_for ? situation.translation_for(model) : &situation.request;
+  return check_capabilities(model, situation) &&
+         (check_service(context, situation, model, Service::kFull) ||
+          (!check_service(context, situation, first, Service::kFull) &&
+           check_service(context, situation, model, Service::kAny)));
 }
 
 void list_models(Plan& plan) {
@@ -102,7 +107,7 @@ Result<Plan> Planner::plan(const Situation& situation) {
     // A model that would leave out a tool serves only when no other can.
     router::Query exacting = query;
     exacting.check_options = [&](const router::Model& model) {
-      return check_full_service(context_, situation.request, model);
+      return check_service(context_, situation, model, Service::kFull);
     };
     Result<router::Decision> chosen = router.choose(exacting);
     return chosen ? chosen : router.choose(query);
@@ -126,7 +131,7 @@ std::optional<Plan> Planner::escalate(const Situation& situation, const router::
   credit_.reset();
   router::Query query = query_for(situation, *mode, kUsefulOutputTokens);
   query.check_options = [&](const router::Model& model) {
-    return check_full_service(context_, situation.request, model);
+    return check_service(context_, situation, model, Service::kFull);
   };
   std::optional<router::Decision> decision = context_.router.stronger_than(failing, query);
   return decision ? std::optional(plan_from(std::move(*decision))) : std::nullopt;
@@ -138,9 +143,8 @@ Result<router::ModelPtr> Planner::named(std::string_view name, router::ModelKind
     TRY(model, context_.catalogue.resolve(name, is_configured_));
   }
   if (model->kind != kind) {
-    const bool is_chat = model->kind == router::ModelKind::kChat;
-    return invalid_field("model", fmt::format("names {}, which is {} model", model->id,
-                                              is_chat ? "a chat" : "an embedding"));
+    return invalid_field("model", fmt::format("names {}, whose kind is {} and not {}", model->id,
+                                              router::name_of(model->kind), router::name_of(kind)));
   }
   if (!allowed_.contains(model->id)) {
     return fail(Code::kForbidden, fmt::format("This key may not use {}", model->id),
@@ -232,10 +236,8 @@ router::Query Planner::query_for(const Situation& situation, router::Mode mode,
   query.model_healthy = [this](const router::Model& model) {
     return context_.upstream.is_healthy(model, caller_.account_id);
   };
-  query.check_options = [this, &situation](const router::Model& model) -> Status {
-    TRY_OK(check_priced(situation.request, model));
-    TRY(const chat::Request* sent, translation_in(situation, model));
-    return sent == nullptr ? Status() : context_.upstream.check_options(*sent, model);
+  query.check_options = [this, &situation](const router::Model& model) {
+    return check_service(context_, situation, model, Service::kAny);
   };
   query.model_allowed = [this](const router::Model& model) { return allowed_.contains(model.id); };
   query.affordable = [this, &situation, useful_output_tokens](const router::Model& model) {

@@ -9,6 +9,7 @@
 #include "gateway/pipeline/abandoned_calls.h"
 #include "gateway/pipeline/paid_call.h"
 #include "gateway/pipeline/planner.h"
+#include "router/provisional.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -143,7 +144,7 @@ class RelayedCall final : public upstream::RelayListener {
       charge.kind = charge_kind_of(model.kind);
       receipt = settle(hold, std::move(charge));
     }
-    context_.metrics.count_model_call(model.id, report.status.has_value(), receipt.usage,
+    context_.metrics.count_model_call(label_of(model), report.status.has_value(), receipt.usage,
                                       receipt.cost);
     outcome.cost = receipt.cost;
     if (!receipt.status) {

@@ -1,4 +1,4 @@
-// The catalogue of a running server. It follows a saved update, and prices that begin on a date.
+// The catalogue of a running server. It follows the database, and prices that begin on a date.
 #pragma once
 
 #include <functional>
@@ -8,35 +8,39 @@
 #include <vector>
 
 #include "common/periodic.h"
-#include "router/sources/sources.h"
+#include "router/sources/catalogue_store.h"
 
 namespace sandgate::catalogue {
 
+// Thread-safe.
 class LiveCatalogue {
  public:
   // Adds a line to `notices` for each model that cannot be served.
-  static Result<std::unique_ptr<LiveCatalogue>> open(std::string data_folder,
-                                                     router::Rows operator_rows,
+  static Result<std::unique_ptr<LiveCatalogue>> open(Database& database, router::Rows config_rows,
                                                      std::vector<std::string>& notices);
+  explicit LiveCatalogue(Database& database) : store_(database) {}
 
-  [[nodiscard]] router::Catalogue& catalogue() { return *catalogue_; }
+  [[nodiscard]] router::Catalogue& catalogue() { return catalogue_; }
+  [[nodiscard]] CatalogueStore store() const { return store_; }
+  [[nodiscard]] router::Rows config_rows();
 
-  // Checks new rows of the operator's, and returns the step that puts them in force.
+  // Takes up what has changed. That also happens by itself, once a second.
+  Status follow();
+  // Checks new rows of the config, and returns the step that puts them in force.
   Result<std::function<void()>> prepare_reload(router::Rows rows);
 
  private:
-  [[nodiscard]] std::string stamp() const;
-  void reload_if_changed();
-  Status use_update(router::Rows update);
+  Status take_up_stored_rows();
   void put_in_force(router::Listing listing);
 
-  std::string data_folder_;
-  std::mutex mutex_;  // Over the next four, which both the watcher and a SIGHUP use.
-  router::Rows operator_rows_;
-  router::Rows update_;  // The last saved update that could be used.
-  std::string loaded_stamp_;
+  CatalogueStore store_;
+  router::Catalogue catalogue_{{}};
+  std::mutex mutex_;  // Over the next five.
+  router::Rows config_rows_;
+  StoredRows stored_;  // The last that could be used.
+  std::int64_t revision_ = -1;
+  UnixMillis listed_at_ = 0;
   UnixMillis valid_until_ = 0;
-  std::unique_ptr<router::Catalogue> catalogue_;
   std::unique_ptr<Periodic> watcher_;
 };
 

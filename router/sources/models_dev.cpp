@@ -1,7 +1,10 @@
 #include "router/sources/models_dev.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "router/families.h"
 #include "router/sources/sources.h"
 
 namespace sandgate::catalogue {
@@ -75,24 +78,6 @@ Json price_fields(const std::string& id, const Json& cost, const Json& known) {
   return fields;
 }
 
-// The known model whose name starts most like `id`. Of equals, the last, which is the newest.
-const Json& nearest_relative(const Rows& rows, const std::string& id) {
-  static const Json none;
-  const Json* best = &none;
-  constexpr std::size_t kLeastSharedLetters = 3;
-  auto most = static_cast<std::ptrdiff_t>(id.rfind('/') + 1 + kLeastSharedLetters);
-  for (const auto& [other, row] : rows.models) {
-    const auto shared =
-        std::mismatch(id.begin(), id.end(), other.begin(), other.end()).first - id.begin();
-    // "gpt-7" is to follow "gpt-6", and not "gpt-5-pro", whose rules are those of its kind.
-    if (shared >= most && !row.has("same_as") && other.ends_with("-pro") == id.ends_with("-pro")) {
-      most = shared;
-      best = &row;
-    }
-  }
-  return *best;
-}
-
 Json capabilities_of(const std::string& id, const Json& entry) {
   const Json& input = entry["modalities"]["input"];
   // OpenAI's models read a PDF as text and images, which exports often fail to say.
@@ -115,7 +100,8 @@ Json capabilities_of(const std::string& id, const Json& entry) {
 
 // An export says nothing of wire rules, so a new model takes those of its nearest relative.
 Json new_row(const Rows& rows, const std::string& id, const Json& entry) {
-  const Json& relative = nearest_relative(rows, id);
+  const Json& relative = router::nearest_relative(
+      rows.models, id, is_embedding(id) ? router::ModelKind::kEmbedding : router::ModelKind::kChat);
   const auto limit = [&](std::string_view name) {
     return entry["limit"][name].as_int() > 0 ? entry["limit"][name] : Json();
   };
@@ -129,7 +115,19 @@ Json new_row(const Rows& rows, const std::string& id, const Json& entry) {
     return row;
   }
   row.set("max_output", limit("output"));
-  row.set("capabilities", capabilities_of(id, entry));
+  Json& capabilities = row.set("capabilities", capabilities_of(id, entry));
+  // Nor does it know the tools that a provider runs, or the service tiers.
+  for (const char* tool : {"web_search", "web_fetch", "image_generation", "tool_search"}) {
+    if (lists(relative["capabilities"], tool) && entry["tool_call"].as_bool()) {
+      capabilities.push(tool);
+    }
+  }
+  for (const std::string_view field :
+       {"per_search", "per_fetch", "searches_by_prompt", "service_tiers", "regional", "limits"}) {
+    if (relative.has(field)) {
+      row.set(field, relative[field]);
+    }
+  }
   if (entry["reasoning"].as_bool() == lists(relative["capabilities"], "reasoning")) {
     for (const std::string_view field : {"efforts", "thinking_budget", "quirks"}) {
       row.set(field, relative[field]);
@@ -174,11 +172,38 @@ void move_prices_into_schedule(Json& fields, UnixMillis now) {
   fields.slot("scheduled").set(format_time(now), std::move(prices));
 }
 
+// Empty for a change that a vendor might make.
+std::string why_implausible(const PriceCard& before, const PriceCard& after) {
+  constexpr NanoCredits kFactor = 10;
+  std::vector<Rates> all = {after.rates};
+  for (const PriceTier& tier : after.tiers) {
+    all.push_back(tier.rates);
+  }
+  for (const Rates& rates : all) {
+    for (const auto rate : {&Rates::input, &Rates::output}) {
+      const NanoCredits old = before.rates.*rate;
+      if (old > 0 && (rates.*rate >= old * kFactor || rates.*rate * kFactor <= old)) {
+        return fmt::format("its {} price would go from {} to {}",
+                           rate == &Rates::input ? "input" : "output", format_credits(old),
+                           format_credits(rates.*rate));
+      }
+    }
+  }
+  return {};
+}
+
+bool is_listed_as_free(const router::Model& model) {
+  const Rates& rates = model.price.rates;
+  return rates.input == 0 || (rates.output == 0 && model.kind == router::ModelKind::kChat);
+}
+
 void compare_model(const Rows& rows, const std::string& id, const Json& entry, UnixMillis now,
                    Comparison& result) {
   const auto known = rows.models.find(id);
   const bool is_new = known == rows.models.end();
-  if (!is_new && known->second.has("same_as")) {
+  // The feed's prices are by the token, which those of a model for pictures or sound may not be.
+  const std::string kind = is_new ? "" : known->second["kind"].as_string();
+  if (!is_new && (known->second.has("same_as") || (!kind.empty() && kind != "chat" && kind != "embedding"))) {
     ++result.unchanged;
     return;
   }
@@ -201,9 +226,20 @@ void compare_model(const Rows& rows, const std::string& id, const Json& entry, U
   }
   merged.overlay(id, change.fields);
   Result<router::Model> after = router::model_from_row(id, merged.models[id], rows.off_peak);
+  const std::string doubt =
+      after && change.before && change.before->price != after->price
+          ? why_implausible(change.before->price, after->price)
+          : "";
+  // OpenRouter reports what each call cost, and its hosts come and go.
+  const bool is_resold = id.starts_with("openrouter/");
+  if (!doubt.empty() && !is_resold) {
+    result.implausible[id] = doubt;
+  }
   if (!after) {
     result.skipped.push_back(Json(id).dump() + ": " + after.error().message);
-  } else if (after->price.rates.input == 0 && !id.ends_with(":free")) {
+  } else if (!doubt.empty() && is_resold) {
+    result.skipped.push_back(Json(id).dump() + ": " + doubt);
+  } else if (is_listed_as_free(*after) && !id.ends_with(":free")) {
     // Routers and previews are listed at 0 although their calls are billed.
     result.skipped.push_back(Json(id).dump() + ": its price is listed as 0");
   } else if (change.before && change.before->price == after->price &&
@@ -237,6 +273,9 @@ Result<Comparison> compare_with_export(const Rows& rows, const Json& exported, U
     return fail(Code::kInvalid,
                 "This is no models.dev export: it lists no models of anthropic, deepseek, google, "
                 "openai or openrouter.");
+  }
+  if (result.changes.empty() && result.unchanged == 0 && result.implausible.empty()) {
+    return fail(Code::kInvalid, "This export has no price that can be used.");
   }
   return result;
 }

@@ -1,6 +1,7 @@
 // Compares an export of models.dev (its api.json) with the catalogue.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ struct Change {
 struct Comparison {
   std::vector<Change> changes;
   std::vector<std::string> skipped;  // "id: why", for rows that are not fit to serve.
+  // The known models whose price would become zero, or ten times higher or lower. Those of the
+  // second kind are among the changes too.
+  std::map<std::string, std::string> implausible;  // By id, with the reason.
   std::size_t unchanged = 0;
 };
 

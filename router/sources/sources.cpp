@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "common/fd.h"
 #include "router/families.h"
 
 namespace sandgate::catalogue {
@@ -13,7 +12,6 @@ namespace {
 
 using router::Rows;
 
-constexpr std::size_t kMaxUpdateBytes = 16 * kMiB;
 // A request keeps the model that it began with, so it has to know the changes that it may meet.
 constexpr Millis kPriceLookAhead = 6 * kHour;
 
@@ -41,11 +39,6 @@ void read_server_models(const ConfigSection& server, const std::string& provider
     }
     rows.overlay(id, row);
   }
-}
-
-std::string date_of(UnixMillis time) {
-  const std::string text = format_time(time);
-  return text.substr(0, text.find('T'));
 }
 
 bool is_reserved(std::string_view alias) {
@@ -147,41 +140,6 @@ Rows read_operator_rows(const Config& config) {
   return rows;
 }
 
-std::string update_path(const std::string& data_folder) { return data_folder + "/models.json"; }
-
-Result<Rows> read_saved_update(const std::string& data_folder) {
-  const std::string path = update_path(data_folder);
-  if (!path_exists(path)) {
-    return Rows();
-  }
-  TRY(const std::string text, read_file(path, kMaxUpdateBytes));
-  Result<Rows> rows = router::parse_rows(text);
-  if (!rows) {
-    return fail(Code::kCorrupt, fmt::format("{} cannot be read: {}. Remove it to go back to the "
-                                            "built-in prices.",
-                                            path, rows.error().message));
-  }
-  if (const Rows builtin = listed_rows({}); rows->date < builtin.date) {
-    std::erase_if(rows->models,
-                  [&](const auto& row) { return builtin.models.contains(row.first); });
-  }
-  return rows;
-}
-
-Status save_update(const std::string& data_folder, const Rows& update, UnixMillis now) {
-  // Never older than the built-in rows, even under a wrong clock, or they would win.
-  const std::string date = std::max(date_of(now), router::builtin_rows().date);
-  std::string text = fmt::format(R"({{"version": {}, "date": "{}", "models": {{)",
-                                 router::kCatalogueVersion, date);
-  std::string_view separator = "\n";
-  for (const auto& [id, row] : update.models) {
-    text += fmt::format("{}  {}: {}", separator, Json(id).dump(), row.dump());
-    separator = ",\n";
-  }
-  TRY_OK(make_private_folder(data_folder));
-  return write_file_durably(update_path(data_folder), text + "\n}}\n");
-}
-
 Rows listed_rows(const Rows& update) {
   Rows rows = router::builtin_rows();
   for (auto [id, row] : update.models) {
@@ -198,9 +156,14 @@ Rows listed_rows(const Rows& update) {
   return rows;
 }
 
-Result<router::Listing> make_listing(const Rows& update, const Rows& operator_rows,
+Result<router::Listing> make_listing(const StoredRows& stored, const Rows& config_rows,
                                      UnixMillis now) {
-  Rows early = update;
+  Rows operator_rows = config_rows;
+  operator_rows.models = stored.admin.models;
+  for (const auto& [id, row] : config_rows.models) {
+    operator_rows.overlay(id, row);
+  }
+  Rows early = stored.feed;
   // A row that names its OpenRouter equivalent has to be in place before that is derived.
   for (const auto& [id, row] : operator_rows.models) {
     if (row.has("openrouter")) {
@@ -232,12 +195,6 @@ Result<router::Listing> make_listing(const Rows& update, const Rows& operator_ro
     end_validity_at(listing, parse_time(model.retires).value_or(0), now);
   }
   return listing;
-}
-
-Result<router::Listing> load_listing(const std::string& data_folder, const Rows& operator_rows,
-                                     UnixMillis now) {
-  TRY(const Rows update, read_saved_update(data_folder));
-  return make_listing(update, operator_rows, now);
 }
 
 }  // namespace sandgate::catalogue

@@ -33,6 +33,9 @@ class World:
     def path_parameters(self, path):
         """Each depends on the segment before it."""
         pairs = re.findall(r"([\w-]+)/\{(\w+)\}", path)
+        if path == "/admin/models/{id}":
+            self.admin.call("PUT", "/admin/models/openai/spare", {"input": 1, "output": 2})
+            return {"id": "openai/spare"}
         if path.startswith("/v1/files/"):
             return {"id": self.stored_file}
         if path.startswith("/v1/containers/"):

@@ -67,6 +67,7 @@ class Gateway:
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.home),
             "SANDGATE_ADMIN_KEY": ADMIN_KEY,
+            "SANDGATE_OFFLINE": "1",
             **{name: os.environ.get(name) for name in SANITIZER_SETTINGS},
             **(env or {}),
         }

@@ -2,12 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "common/fd.h"
 #include "common/text.h"
-#include "common/url.h"
-#include "gateway/http/client/blocking_client.h"
-#include "router/sources/models_dev.h"
-#include "router/sources/sources.h"
+#include "gateway/admin/models/feed.h"
+#include "gateway/admin/models/stored_rows.h"
 
 namespace sandgate::cli {
 namespace {
@@ -15,15 +12,10 @@ namespace {
 using router::Model;
 using router::Rows;
 
-constexpr std::size_t kMaxExportBytes = 64 * kMiB;
-constexpr Millis kDownloadTimeout = 2 * kMinute;
-constexpr int kMaxRedirects = 5;
-constexpr int kFirstErrorStatus = 400;
-
 std::string describe_abilities(const Model& model) {
   const router::Capabilities& can = model.capabilities;
   const std::pair<std::string_view, bool> flags[] = {
-      {"embedding", model.kind == router::ModelKind::kEmbedding},
+      {router::name_of(model.kind), model.kind != router::ModelKind::kChat},
       {"tools", can.tools},
       {"vision", can.vision},
       {"pdf", can.pdf},
@@ -46,8 +38,9 @@ std::string describe_abilities(const Model& model) {
 
 Status list_models(const Invocation& call) {
   const Rows operator_rows = catalogue::read_operator_rows(call.config);
+  TRY(const catalogue::StoredRows stored, read_stored_rows(call));
   TRY(const router::Listing listing,
-      catalogue::load_listing(call.data_folder, operator_rows, system_clock().now()));
+      catalogue::make_listing(stored, operator_rows, system_clock().now()));
   const std::string filter = call.value("FILTER");
   constexpr std::string_view kLine = "{:<52} {:>8} {:>8} {:>8}  {}\n";
   fmt::print(kLine, "MODEL", "INPUT", "OUTPUT", "CONTEXT", "(dollars per million tokens)");
@@ -67,32 +60,6 @@ Status list_models(const Invocation& call) {
     fmt::print("{} is not served: {}\n", id, why);
   }
   return {};
-}
-
-Failure download_failed(std::string_view cause) {
-  return fail(Code::kUpstream, fmt::format("The export could not be fetched: {}", cause));
-}
-
-Result<std::string> download(const std::string& url) {
-  http::BlockingClient client;
-  Result<http::WholeReply> reply = client.send({.url = url,
-                                                .headers = {"User-Agent: sandgate"},
-                                                .timeout = kDownloadTimeout,
-                                                .max_reply_bytes = kMaxExportBytes,
-                                                .accepts_compression = true,
-                                                .max_redirects = kMaxRedirects,
-                                                .wants_detailed_errors = true});
-  if (!reply && reply.error().code == Code::kTooLarge) {
-    return fail(Code::kTooLarge,
-                fmt::format("The export is larger than {} MiB.", kMaxExportBytes / kMiB));
-  }
-  if (!reply) {
-    return download_failed(reply.error().message);
-  }
-  if (reply->status >= kFirstErrorStatus) {
-    return download_failed(fmt::format("The requested URL returned error: {}", reply->status));
-  }
-  return std::move(reply->body);
 }
 
 std::string describe_rates(const Rates& rates) {
@@ -153,33 +120,35 @@ void print_comparison(const catalogue::Comparison& comparison, const Rows& opera
              added, comparison.unchanged, comparison.skipped.size());
 }
 
-Result<Json> read_export(const std::string& source) {
-  TRY(const std::string text,
-      is_web_url(source) ? download(source) : read_file(source, kMaxExportBytes));
-  Result<Json> exported = Json::parse(text);
-  if (!exported) {
-    return fail(Code::kInvalid, "This is no models.dev export: " + exported.error().message);
-  }
-  return exported;
-}
-
 Status update_models(const Invocation& call) {
   const UnixMillis now = system_clock().now();
-  TRY(const Json exported, read_export(call.value("SOURCE")));
-  TRY(Rows update, catalogue::read_saved_update(call.data_folder));
+  const std::string source = call.has("SOURCE") ? call.value("SOURCE")
+                                                : catalogue::FeedSettings::read(call.config).source;
+  TRY(const Json exported, catalogue::read_feed(source));
+  TRY(const catalogue::StoredRows stored, read_stored_rows(call));
   TRY(const auto comparison,
-      catalogue::compare_with_export(catalogue::listed_rows(update), exported, now));
-  print_comparison(comparison, catalogue::read_operator_rows(call.config));
-  if (call.has("--dry-run") || comparison.changes.empty()) {
+      catalogue::compare_with_export(catalogue::listed_rows(stored.feed), exported, now));
+  const Rows config_rows = catalogue::read_operator_rows(call.config);
+  print_comparison(comparison, config_rows);
+  if (!call.has("--force")) {
+    TRY_OK(catalogue::check_plausible(comparison, stored, config_rows));
+  }
+  if (call.has("--dry-run")) {
     fmt::print("Nothing was saved.\n");
     return {};
   }
-  for (const catalogue::Change& change : comparison.changes) {
-    update.overlay(change.after.id, change.fields);
-  }
-  TRY_OK(catalogue::save_update(call.data_folder, update, now));
-  fmt::print("Saved in {}. A running server takes it up within seconds.\n",
-             catalogue::update_path(call.data_folder));
+  TRY(const std::unique_ptr<Database> database, open_catalogue_database(call));
+  TRY_OK(catalogue::save_changes(catalogue::CatalogueStore(*database), stored, comparison, now));
+  fmt::print("{}\n", comparison.changes.empty()
+                         ? "Nothing was saved."
+                         : "Saved. Running servers take it up within seconds.");
+  return {};
+}
+
+Status reset_models(const Invocation& call) {
+  TRY(const std::unique_ptr<Database> database, open_catalogue_database(call));
+  TRY_OK(catalogue::CatalogueStore(*database).remove_feed());
+  fmt::print("The built-in prices are back, until the next refresh.\n");
   return {};
 }
 
@@ -195,9 +164,14 @@ Commands catalogue_commands() {
       {.path = "models update",
        .summary = "Take prices and new models from a models.dev export, and show what changes",
        .example = "sandgate models update https://models.dev/api.json",
-       .options = {{.name = "SOURCE", .help = "A file or URL", .kind = Option::Kind::kRequired},
+       .options = {{.name = "SOURCE", .help = "A file or URL (default: catalogue.source)"},
+                   {.name = "--force", .help = "Take tenfold changes too", .kind = Option::Kind::kFlag},
                    {.name = "--dry-run", .help = "Save nothing", .kind = Option::Kind::kFlag}},
        .run = update_models},
+      {.path = "models reset",
+       .summary = "Undo all updates and refreshes. What admins and the config have set stays",
+       .example = "sandgate models reset",
+       .run = reset_models},
   };
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/fd.h"
 #include "common/text.h"
+#include "gateway/admin/models/stored_rows.h"
 #include "gateway/admin/routing/trial.h"
 #include "gateway/providers/calls/settings.h"
 #include "router/routing_table.h"
@@ -87,8 +88,9 @@ Status explain_route(const Invocation& call) {
   const router::Rows operator_rows = catalogue::read_operator_rows(call.config);
   const std::vector<std::string> providers = configured_providers(call.config);
   TRY_OK(routing_faults(call.config));
+  TRY(const catalogue::StoredRows stored, read_stored_rows(call));
   TRY(router::Listing listing,
-      catalogue::load_listing(call.data_folder, operator_rows, system_clock().now()));
+      catalogue::make_listing(stored, operator_rows, system_clock().now()));
   const router::Catalogue catalogue(std::move(listing));
   TRY_OK(router::check_model_names(table, catalogue));
 

@@ -116,7 +116,7 @@ class NativeReply final : public Reply, public pipeline::NativeClient {
   bool send_refusal(const Error& error) override {
     // For these, the gateway's own message has a cause that the provider's lacks.
     const bool knows_better =
-        error.code == Code::kNotFound && model && (model->retired || model->provider == "openrouter");
+        error.code == Code::kNotFound && model && (model->retired || model->price.provisional || model->provider == "openrouter");
     if (!refusal || knows_better || !is_relayed_status(refusal->head.status)) {
       return false;
     }

@@ -44,6 +44,7 @@ struct ParsedResponses : ParsedChat {
   std::string instructions;
   std::vector<chat::Message> input;
   std::string previous_response_id;
+  bool asks_for_compaction = false;  // Its input has a `compaction_trigger`.
 };
 
 struct ParsedEmbeddings {
@@ -61,8 +62,7 @@ Result<ParsedChat> parse_messages(const Json& body, MessagesUse use = MessagesUs
                                   std::string_view workspace = {});
 Result<ParsedEmbeddings> parse_embeddings(const Json& body);
 
-// Names the entries of an anthropic-beta header as dropped. Betas can change the provider's price,
-// so none is passed on.
+// Names the entries of an anthropic-beta header as dropped, for a request that is translated.
 void drop_betas(std::string_view header, std::vector<std::string>& dropped);
 
 // The id of a Responses output item holds that of its response. Empty for an id of another form.

@@ -1,6 +1,7 @@
 #include "gateway/api/dialect/routes.h"
 
 #include "gateway/api/dialect/native_chat.h"
+#include "gateway/api/dialect/token_count.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::api {
@@ -41,10 +42,10 @@ Status create_message(pipeline::Pipeline& pipeline, Millis workspace_lifetime,
 
 Status count_tokens(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
   TRY(const forwarding::NativeRequest request, read_native(exchange, forwarding::Dialect::kMessages));
-  TRY(const ParsedChat parsed, read_messages(exchange, request, MessagesUse::kCountTokens));
-  const std::int64_t tokens = pipeline.estimate_input_tokens(parsed.request);
-  exchange.send_json(Json::object({{"input_tokens", tokens}}));
-  return {};
+  return send_token_count(pipeline, exchange, request, [&]() -> Result<chat::Request> {
+    TRY(ParsedChat parsed, read_messages(exchange, request, MessagesUse::kCountTokens));
+    return std::move(parsed.request);
+  });
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ void add_messages_routes(pipeline::Pipeline& pipeline, Millis workspace_lifetime
               },
               http::Route::kPromptBody});
   routes.add({"POST", "/v1/messages/count_tokens", http::Access::kUser,
-              "Estimate the input tokens of a Messages request",
+              "Count the input tokens of a Messages request",
               [&pipeline](http::Exchange& exchange) { return count_tokens(pipeline, exchange); },
               http::Route::kPromptBody});
 }

@@ -6,6 +6,7 @@
 #include "gateway/api/dialect/sandbox_tools.h"
 #include "gateway/api/responses/client_calls.h"
 #include "gateway/api/responses/code_items.h"
+#include "gateway/api/responses/compaction.h"
 #include "gateway/api/responses/hosted_items.h"
 
 namespace sandgate::api {
@@ -160,6 +161,16 @@ Status read_items(const std::vector<JsonFields>& items, ParsedResponses& parsed)
   std::string last_caller;
   CodeItemReader code_items;
   for (const JsonFields& item : items) {
+    if (type_of(item) == "compaction_trigger") {
+      item.skip({"type"});
+      parsed.asks_for_compaction = true;
+      continue;
+    }
+    if (type_of(item) == "compaction") {
+      item.skip({"type"});
+      TRY(messages.emplace_back(), read_compaction(item));
+      continue;
+    }
     TRY(const bool shows_code, code_items.read(item, messages));
     TRY_OK(shows_code ? Status() : read_item(item, messages));
     TRY_OK(read_sealed_turn(item, parsed));

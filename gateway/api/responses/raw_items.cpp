@@ -98,9 +98,8 @@ bool fill_from_response(std::string response, NewResponse& record) {
   JsonIndex index;
   const JsonView root = index.read(record.body, JsonIndex::Source::kReply).value_or(JsonView());
   record.id = root["id"].text();
-  record.thread_id = record.thread_id.empty() ? record.id : record.thread_id;
   for (const JsonView item : root["output"]) {
-    append_items(*record.items, item.raw());
+    append_items(*record.turn.items, item.raw());
     if (is_storable_id(item["id"])) {
       record.item_ids.push_back(item["id"].text());
     }

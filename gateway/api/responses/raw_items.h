@@ -12,9 +12,6 @@
 
 namespace sandgate::api {
 
-// Items as JSON text, with commas between them and no brackets around them.
-using RawItems = std::string;
-
 // Looks up the output items that a request names by id.
 class StoredItems {
  public:

@@ -72,8 +72,6 @@ Json item_json(const Block& block, const std::string& id, const char* status, Js
                        {"content", std::move(parts)}});
 }
 
-}
-
 void add_tool_usage(Json& response, const TokenUsage& usage) {
   const std::int64_t image_input = usage.image_tool_text_input + usage.image_tool_image_input;
   if (usage.web_searches == 0 && image_input + usage.image_tool_output == 0) {

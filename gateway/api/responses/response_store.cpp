@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "gateway/api/dialect/requests.h"
+
 namespace sandgate::api {
 namespace {
 
 constexpr std::int64_t kTurnVersion = 1;
+// A forwarded turn is this, its items as they were written, and "]}".
+constexpr std::string_view kItemsOpening = R"({"version":2,"items":[)";
 constexpr std::int64_t kRemovalBatch = 200;  // Keeps each write short.
 constexpr std::int64_t kCopiesInMemory = 3;  // Sealed, as text, and parsed.
 
@@ -56,21 +60,33 @@ Result<std::vector<SealedTurn>> read_turns(Transaction& transaction, const std::
   return turns;
 }
 
-Status append_turn(const std::string& id, std::string_view text, ResponseThread& thread) {
-  const Result<Json> turn = Json::parse(text);
-  if (!turn || (*turn)["version"].as_int() != kTurnVersion) {
+std::string text_of_turn(const ResponseTurn& turn) {
+  if (turn.items) {
+    return fmt::format("{}{}]}}", kItemsOpening, *turn.items);
+  }
+  return Json::object({{"version", kTurnVersion},
+                       {"messages", chat::to_stored(turn.messages)},
+                       {"sealed_turns", Json::strings(turn.sealed_turns)}})
+      .dump();
+}
+
+Result<ResponseTurn> turn_from_text(const std::string& id, std::string_view text) {
+  if (text.starts_with(kItemsOpening)) {
+    return ResponseTurn{
+        .items = RawItems(text.substr(kItemsOpening.size(), text.size() - kItemsOpening.size() - 2))};
+  }
+  const Result<Json> stored = Json::parse(text);
+  if (!stored || (*stored)["version"].as_int() != kTurnVersion) {
     return fail(Code::kCorrupt, "A stored response has a format that this version cannot read.");
   }
-  for (chat::Message& message : chat::messages_from_stored((*turn)["messages"])) {
-    thread.messages.push_back(std::move(message));
+  ResponseTurn turn{.messages = chat::messages_from_stored((*stored)["messages"])};
+  if (!turn.messages.empty()) {
+    turn.messages.back().source.id = id;
   }
-  if (!thread.messages.empty()) {
-    thread.messages.back().source.id = id;
+  for (const Json& sealed : (*stored)["sealed_turns"].items()) {
+    turn.sealed_turns.push_back(sealed.as_string());
   }
-  for (const Json& sealed : (*turn)["sealed_turns"].items()) {
-    thread.sealed_turns.push_back(sealed.as_string());
-  }
-  return {};
+  return turn;
 }
 
 template <typename RemoveBatch>
@@ -93,19 +109,22 @@ ResponseStore::ResponseStore(Database& database, Keyring& keyring, const Clock& 
       quota_(database, kQuotaTable, bytes_per_user) {}
 
 Status ResponseStore::save(const std::string& user_id, const NewResponse& response) {
-  const Json turn = Json::object({{"version", kTurnVersion},
-                                  {"messages", chat::to_stored(response.turn)},
-                                  {"sealed_turns", Json::strings(response.sealed_turns)}});
   TRY(const std::string sealed_turn,
-      keyring_.seal(user_id, turn_context(response.id), turn.dump()));
+      keyring_.seal(user_id, turn_context(response.id), text_of_turn(response.turn)));
   TRY(const std::string sealed_body,
       keyring_.seal(user_id, body_context(response.id), response.body));
-  TRY_OK(database_.write([&](Transaction& transaction) {
-    return transaction.execute(
+  TRY_OK(database_.write([&](Transaction& transaction) -> Status {
+    TRY_OK(transaction.execute(
         "INSERT INTO responses (id, user_id, thread_id, previous_id, created_at, turn, response) "
         "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-        {response.id, user_id, response.thread_id, response.previous_id, clock_.now(),
-         Blob{sealed_turn}, Blob{sealed_body}});
+        {response.id, user_id, response.thread_id.empty() ? response.id : response.thread_id, response.previous_id, clock_.now(),
+         Blob{sealed_turn}, Blob{sealed_body}}));
+    for (const std::string& item_id : response.item_ids) {
+      TRY_OK(transaction.execute(
+          "INSERT INTO response_items (response_id, id) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+          {response.id, item_id}));
+    }
+    return {};
   }));
   quota_.note_row(user_id, std::ssize(sealed_turn) + std::ssize(sealed_body));
   return {};
@@ -136,9 +155,20 @@ Result<ResponseThread> ResponseStore::thread(const std::string& user_id, const s
   for (; !turns.empty(); turns.pop_back()) {
     TRY(const std::string text,
         keyring_.unseal(user_id, turn_context(turns.back().id), turns.back().bytes));
-    TRY_OK(append_turn(turns.back().id, text, thread));
+    TRY(thread.turns.emplace_back(), turn_from_text(turns.back().id, text));
   }
   return thread;
+}
+
+Result<std::string> ResponseStore::response_of_item(const std::string& user_id,
+                                                    const std::string& item_id) {
+  TRY(const std::optional<Row> row, database_.read([&](Transaction& transaction) {
+    return transaction.query_one(
+        "SELECT responses.id FROM response_items JOIN responses ON responses.id = response_id "
+        "WHERE response_items.id = ?1 AND user_id = ?2 LIMIT 1",
+        {item_id, user_id});
+  }));
+  return row ? row->text(0) : response_id_of_item(item_id);
 }
 
 Status ResponseStore::remove(const std::string& user_id, const std::string& id) {

@@ -2,6 +2,7 @@
 // stored once, and deleting a response removes its content for good.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,19 +14,28 @@
 
 namespace sandgate::api {
 
-struct ResponseThread {
-  std::string id;  // That of its first response.
+// Items as JSON text, with commas between them and no brackets around them.
+using RawItems = std::string;
+
+// A response's input and its answer. One that was forwarded has only `items`.
+struct ResponseTurn {
   std::vector<chat::Message> messages;
-  std::vector<std::string> sealed_turns;
+  std::vector<std::string> sealed_turns;  // Those that its input carried.
+  std::optional<RawItems> items;
+};
+
+struct ResponseThread {
+  std::string id;                   // That of its first response.
+  std::vector<ResponseTurn> turns;  // The oldest first.
 };
 
 struct NewResponse {
   std::string id;
-  std::string thread_id;
+  std::string thread_id;  // Empty for the first of a thread.
   std::string previous_id;
-  std::vector<chat::Message> turn;        // The input and the answer.
-  std::vector<std::string> sealed_turns;  // Those that its input carried.
-  std::string body;                       // The reply, as JSON text.
+  ResponseTurn turn;
+  std::vector<std::string> item_ids;  // Of its output, if a provider chose them.
+  std::string body;                   // The reply, as JSON text.
 };
 
 // Thread-safe. Another user's response is kNotFound, like one that never was.
@@ -45,6 +55,8 @@ class ResponseStore {
   // The conversation up to and including the response.
   Result<ResponseThread> thread(const std::string& user_id, const std::string& id,
                                 http::MemoryShare& memory);
+  // The id of the response whose output has the item, which need not be stored any more.
+  Result<std::string> response_of_item(const std::string& user_id, const std::string& item_id);
   Status remove(const std::string& user_id, const std::string& id);
   Status remove_all_of(const std::string& user_id);
   Status remove_expired();

@@ -1,110 +1,16 @@
 // The Responses API's routes, and the stored conversations behind them.
 #include "gateway/api/dialect/routes.h"
 
-#include <fmt/core.h>
-
-#include <map>
-
 #include "common/log.h"
 #include "common/text.h"
-#include "gateway/api/dialect/reply.h"
-#include "gateway/api/responses/inline_files.h"
-#include "gateway/api/responses/response_store.h"
+#include "gateway/api/dialect/native_chat.h"
+#include "gateway/api/dialect/token_count.h"
+#include "gateway/api/responses/compaction.h"
+#include "gateway/api/responses/raw_items.h"
+#include "gateway/api/responses/threaded_request.h"
 
 namespace sandgate::api {
 namespace {
-
-// References are short, so without a limit a small request could grow without bound.
-constexpr std::size_t kMaxReferencedBytes = ResponseStore::kMaxThreadBytes;
-
-// Looks up the items that a request names by id.
-class ItemFinder {
- public:
-  ItemFinder(ResponseStore& store, const std::string& user_id, http::MemoryShare& memory)
-      : store_(store), user_id_(user_id), memory_(memory) {}
-
-  Result<Json> find(const std::string& item_id) {
-    if (!items_.contains(item_id)) {
-      TRY_OK(load(response_id_of_item(item_id)));
-    }
-    auto item = items_.extract(item_id);
-    if (item.empty()) {
-      return fail(Code::kNotFound, "The stored response has no item with this id.");
-    }
-    return std::move(item.mapped());
-  }
-
- private:
-  Status load(const std::string& response_id) {
-    TRY(const std::string text, store_.body(user_id_, response_id, memory_));
-    bytes_ += text.size();
-    if (bytes_ > kMaxReferencedBytes) {
-      return fail(Code::kTooLarge, "The referenced responses are larger than 64 MiB.");
-    }
-    TRY(Json response, Json::parse(text));
-    for (Json& item : response.slot("output").edit_items()) {
-      const std::string id = item["id"].as_string();
-      items_[id] = std::move(item);
-    }
-    return {};
-  }
-
-  ResponseStore& store_;
-  const std::string& user_id_;
-  http::MemoryShare& memory_;
-  std::map<std::string, Json> items_;
-  std::size_t bytes_ = 0;
-};
-
-bool is_reference(const Json& item) {
-  return item["type"].as_string() == "item_reference" ||
-         (item.has("id") && !item.has("type") && !item.has("role"));
-}
-
-Status expand_references(ItemFinder finder, Json& body) {
-  if (!body["input"].is_array()) {
-    return {};
-  }
-  Json::Array& items = body.slot("input").edit_items();
-  for (std::size_t index = 0; index < items.size(); ++index) {
-    if (!is_reference(items[index])) {
-      continue;
-    }
-    Result<Json> item = finder.find(items[index]["id"].as_string());
-    if (!item) {
-      item.error().field = fmt::format("input[{}].id", index);
-    }
-    TRY(items[index], std::move(item));
-  }
-  return {};
-}
-
-Result<ResponseThread> earlier_turns(ResponseStore& store, const std::string& user_id,
-                                     const std::string& previous_id, http::MemoryShare& memory) {
-  if (previous_id.empty()) {
-    return ResponseThread{};
-  }
-  Result<ResponseThread> thread = store.thread(user_id, previous_id, memory);
-  if (!thread && thread.error().code == Code::kNotFound) {
-    // As OpenAI has it: the route exists, and the request is at fault.
-    thread.error().code = Code::kInvalid;
-    thread.error().reason = "previous_response_not_found";
-    thread.error().field = "previous_response_id";
-  }
-  return thread;
-}
-
-Status assemble_messages(ParsedResponses& parsed, std::vector<chat::Message> earlier) {
-  std::vector<chat::Message>& messages = parsed.request.messages;
-  messages = std::move(earlier);
-  if (!parsed.instructions.empty()) {
-    messages.insert(messages.begin(), chat::text_message(chat::Role::kSystem, parsed.instructions));
-  }
-  for (chat::Message& message : parsed.input) {
-    messages.push_back(parsed.request.store ? message : std::move(message));
-  }
-  return check_tool_results(messages, "input");
-}
 
 Json repeated_settings(const Json& body, bool store) {
   Json settings = Json::object({
@@ -148,10 +54,7 @@ chat::Message visible_answer(const pipeline::Outcome& outcome) {
 }
 
 // The answer is paid for, so the client gets it even if it cannot be stored.
-bool try_to_store(ResponseStore& store, const std::string& user_id, NewResponse& record,
-                  const Json& response, const pipeline::Outcome& outcome) {
-  record.turn.push_back(visible_answer(outcome));
-  record.body = response.dump();
+bool try_to_store(ResponseStore& store, const std::string& user_id, const NewResponse& record) {
   const Status saved = store.save(user_id, record);
   if (!saved) {
     log::error("response_not_stored", {{"id", record.id}, {"cause", saved.error().message}});
@@ -163,36 +66,50 @@ Status create_response(pipeline::Pipeline& pipeline, ResponseStore& store,
                        execution::ContainerFiles& container_files, const std::string& public_url,
                        http::Exchange& exchange) {
   const std::string& user_id = exchange.caller().user_id;
-  TRY(Json body, exchange.read_json());
-  http::MemoryShare& memory = exchange.memory();
-  TRY_OK(expand_references(ItemFinder(store, user_id, memory), body));
-  TRY(std::vector<chat::InlineFile> inline_files, take_inline_files(body, memory));
-  TRY(ParsedResponses parsed, parse_responses(body, exchange.header(kWorkspaceHeader)));
-  parsed.request.sandbox.inline_files = std::move(inline_files);
-  TRY(ResponseThread thread, earlier_turns(store, user_id, parsed.previous_response_id, memory));
-  TRY_OK(assemble_messages(parsed, std::move(thread.messages)));
-
-  ResponsesReplyOptions options{.id = new_id("resp"),
-                                .settings = repeated_settings(body, parsed.request.store),
-                                .public_url = public_url,
-                                .client_tools = std::move(parsed.client_tools),
-                                .container_files = &container_files};
-  body = Json();
-  NewResponse record{.id = options.id,
-                     .thread_id = thread.id.empty() ? options.id : thread.id,
-                     .previous_id = parsed.previous_response_id,
-                     .turn = std::move(parsed.input)};
-  std::vector<std::string>& sealed_turns = parsed.request.sealed_turns;
-  if (parsed.request.store) {
-    record.sealed_turns = sealed_turns;
-    options.store = [&](const Json& response, const pipeline::Outcome& outcome) {
-      return try_to_store(store, user_id, record, response, outcome);
+  TRY(ThreadedRequest request, ThreadedRequest::read(exchange, store));
+  NewResponse record = request.new_record();
+  record.id = new_id("resp");
+  const auto store_translated = [&](const Json& response, const pipeline::Outcome& outcome) {
+    record.turn.messages.push_back(visible_answer(outcome));
+    record.body = response.dump();
+    return try_to_store(store, user_id, record);
+  };
+  const auto translate = [&]() -> Result<Translation> {
+    TRY(TranslatedResponses read, request.translate());
+    ParsedResponses& parsed = read.parsed;
+    if (parsed.asks_for_compaction) {
+      return compaction_by_summary(exchange, std::move(parsed), CompactionForm::kResponse);
+    }
+    ResponsesReplyOptions options{.id = record.id,
+                                  .settings = repeated_settings(read.body, parsed.request.store),
+                                  .public_url = public_url,
+                                  .client_tools = std::move(parsed.client_tools),
+                                  .container_files = &container_files};
+    if (parsed.request.store) {
+      record.turn = std::move(read.input);
+      options.store = store_translated;
+    }
+    std::unique_ptr<Reply> reply = make_responses_reply(exchange, parsed, std::move(options));
+    return Translation{std::move(parsed), std::move(reply)};
+  };
+  NativeChat chat{.request = request.native(), .translate = translate, .answer_id = record.id};
+  if (chat.request.outline.store) {
+    chat.store = [&](std::string response) {
+      record.turn = {.items = request.own_items()};
+      return fill_from_response(std::move(response), record) &&
+             try_to_store(store, user_id, record);
     };
   }
-  sealed_turns.insert(sealed_turns.begin(), std::move_iterator(thread.sealed_turns.begin()),
-                      std::move_iterator(thread.sealed_turns.end()));
-  const auto reply = make_responses_reply(exchange, parsed, std::move(options));
-  return run_chat(pipeline, exchange, std::move(parsed), *reply, record.id);
+  return run_native_chat(pipeline, exchange, chat);
+}
+
+Status count_input_tokens(pipeline::Pipeline& pipeline, ResponseStore& store,
+                          http::Exchange& exchange) {
+  TRY(ThreadedRequest request, ThreadedRequest::read(exchange, store));
+  return send_token_count(pipeline, exchange, request.native(), [&]() -> Result<chat::Request> {
+    TRY(TranslatedResponses read, request.translate());
+    return std::move(read.parsed.request);
+  });
 }
 
 Status get_response(ResponseStore& store, http::Exchange& exchange) {
@@ -221,6 +138,16 @@ void add_responses_routes(pipeline::Pipeline& pipeline, ResponseStore& store,
   routes.add({"POST", "/v1/responses", http::Access::kUser, "Answer, as OpenAI's Responses API",
               [&pipeline, &store, &container_files, public_url](http::Exchange& exchange) {
                 return create_response(pipeline, store, container_files, public_url, exchange);
+              },
+              http::Route::kPromptBody});
+  routes.add({"POST", "/v1/responses/input_tokens", http::Access::kUser,
+              "Count the input tokens of a Responses request",
+              [&](http::Exchange& exchange) { return count_input_tokens(pipeline, store, exchange); },
+              http::Route::kPromptBody});
+  routes.add({"POST", "/v1/responses/compact", http::Access::kUser, "Shorten a conversation",
+              [&](http::Exchange& exchange) -> Status {
+                TRY(ThreadedRequest request, ThreadedRequest::read(exchange, store));
+                return compact(pipeline, exchange, request);
               },
               http::Route::kPromptBody});
   routes.add({"GET", "/v1/responses/{id}", http::Access::kUser, "Read a stored response",

@@ -6,6 +6,7 @@
 #include "common/config.h"
 #include "gateway/providers/anthropic/messages.h"
 #include "gateway/providers/anthropic/server_tools.h"
+#include "gateway/providers/anthropic/usage.h"
 #include "gateway/providers/decoding/answer_writer.h"
 #include "gateway/providers/decoding/finish_reasons.h"
 #include "gateway/providers/decoding/provider_errors.h"
@@ -16,11 +17,6 @@ namespace {
 using chat::FinishReason;
 
 constexpr std::size_t kMaxHeldBytes = 4 * kMiB;
-
-// Anthropic bills a refusal that comes before any output only in these categories.
-bool is_billed_without_output(std::string_view category) {
-  return category == "bio" || category == "frontier_llm" || category == "reasoning_extraction";
-}
 
 chat::ProviderState state_of(std::string_view field, Json value) {
   return {.origin = std::string(kAnthropicOrigin),
@@ -42,7 +38,7 @@ class AnthropicReader : public ReplyReader {
     } else if (type == "content_block_stop") {
       end_block(answer);
     } else if (type == "message_start") {
-      read_usage(event["message"]["usage"], reply.metering);
+      read_anthropic_usage(event["message"]["usage"], reply.metering);
     } else if (type == "message_delta") {
       return end_answer(event["delta"], event["usage"], reply);
     } else if (type == "error" || event.has("error")) {
@@ -132,7 +128,7 @@ class AnthropicReader : public ReplyReader {
 
   Decoded<void> end_answer(const Json& ending, const Json& usage, Reply& reply) {
     Metering& metering = reply.metering;
-    read_usage(usage, metering);
+    read_anthropic_usage(usage, metering);
     if (!ending.has("stop_reason")) {
       return {};
     }
@@ -155,33 +151,6 @@ class AnthropicReader : public ReplyReader {
                        .stop_sequence = ending["stop_sequence"].as_string(),
                        .is_paused = ending["stop_reason"] == Json("pause_turn")});
     return {};
-  }
-
-  // Later events repeat only some counters; the split by lifetime comes in the first alone.
-  static void read_usage(const Json& counters, Metering& metering) {
-    TokenUsage& usage = metering.usage;
-    const Json& by_lifetime = counters["cache_creation"];
-    usage.input = token_count(counters["input_tokens"], usage.input);
-    usage.cache_read = token_count(counters["cache_read_input_tokens"], usage.cache_read);
-    usage.cache_write_1h =
-        token_count(by_lifetime["ephemeral_1h_input_tokens"], usage.cache_write_1h);
-    usage.cache_write = token_count(by_lifetime["ephemeral_5m_input_tokens"], usage.cache_write);
-    const std::int64_t all_writes = token_count(counters["cache_creation_input_tokens"],
-                                                usage.cache_write + usage.cache_write_1h);
-    usage.cache_write_1h = std::min(usage.cache_write_1h, all_writes);
-    usage.cache_write = all_writes - usage.cache_write_1h;
-    usage.output = token_count(counters["output_tokens"], usage.output);
-    usage.reasoning = std::min(
-        usage.output,
-        token_count(counters["output_tokens_details"]["thinking_tokens"], usage.reasoning));
-    const Json& uses = counters["server_tool_use"];
-    usage.web_searches = token_count(uses["web_search_requests"], usage.web_searches);
-    usage.web_fetches = token_count(uses["web_fetch_requests"], usage.web_fetches);
-    if (counters["speed"] == Json("fast")) {
-      usage.service_tier = ServiceTier::kFast;
-    }
-    usage.is_regional |= counters["inference_geo"] == Json("us");
-    metering.has_input |= counters.has("input_tokens");
   }
 
   std::string block_type_;

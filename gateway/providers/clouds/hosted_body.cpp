@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "gateway/providers/forwarding/json_edits.h"
 
 namespace sandgate::providers {
 namespace {
@@ -52,15 +53,18 @@ std::string take_header(WireRequest& request, std::string_view name) {
 }  // namespace
 
 Status edit_body(WireRequest& request, std::initializer_list<JsonField> members) {
-  TRY(Json body, Json::parse(request.body));
+  forwarding::JsonIndex index;
+  TRY(const forwarding::JsonView body,
+      index.read(request.body, forwarding::JsonIndex::Source::kReply));
+  forwarding::JsonEdits edits;
   for (const JsonField& member : members) {
     if (member.value.is_null()) {
-      body.erase(member.key);
+      edits.remove(body[member.key]);
     } else {
-      body.set(member.key, std::move(member.value));
+      edits.set(body, member.key, member.value.dump());
     }
   }
-  request.body = body.dump();
+  request.body = edits.apply(body);
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "gateway/providers/encoding/request_options.h"
 #include "gateway/providers/forwarding/fit.h"
 #include "gateway/providers/forwarding/json_edits.h"
 #include "gateway/providers/forwarding/speakers.h"
@@ -278,9 +279,17 @@ providers::WireRequest write_forwarded(const NativeRequest& request, const route
   return std::move(editor).finish();
 }
 
-providers::WireRequest write_without_limits(const NativeRequest& request,
-                                            const router::Model& model) {
-  return RequestEditor(request, model).finish();
+Result<providers::WireRequest> write_for_makers_route(const NativeRequest& request,
+                                                      const router::Model& model,
+                                                      std::string_view path) {
+  const Speaker speaker = speaker_for(request.dialect, model);
+  if ((speaker != Speaker::kAnthropic && speaker != Speaker::kOpenAi) ||
+      fit_of(request, model) == Fit::kNone) {
+    return providers::unsupported(model, "this request as it was written", "model");
+  }
+  providers::WireRequest wire = RequestEditor(request, model).finish();
+  wire.path = path;
+  return wire;
 }
 
 }  // namespace sandgate::forwarding

@@ -18,11 +18,13 @@ struct CallLimits {
   bool omits_reasoning = false;
 };
 
-// These two take a model for which fit_of() is not kNone.
+// Takes a model for which fit_of() is not kNone.
 providers::WireRequest write_forwarded(const NativeRequest& request, const router::Model& model,
                                        const CallLimits& limits);
-// For a call that writes no answer, such as a count of tokens. It leaves the path to its caller.
-providers::WireRequest write_without_limits(const NativeRequest& request,
-                                            const router::Model& model);
+// For a route that only Anthropic or OpenAI has and that takes no limits, such as a count of
+// tokens. Fails with kUnsupportedFeature if the request cannot go to the model as it is.
+Result<providers::WireRequest> write_for_makers_route(const NativeRequest& request,
+                                                      const router::Model& model,
+                                                      std::string_view path);
 
 }  // namespace sandgate::forwarding

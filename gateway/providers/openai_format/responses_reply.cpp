@@ -1,10 +1,12 @@
 // Reads OpenAI's Responses API.
+#include <algorithm>
+
 #include "gateway/providers/decoding/answer_writer.h"
 #include "gateway/providers/decoding/finish_reasons.h"
 #include "gateway/providers/decoding/provider_errors.h"
 #include "gateway/providers/openai_format/responses.h"
 #include "gateway/providers/openai_format/responses_tools.h"
-#include "gateway/providers/openai_format/usage_counters.h"
+#include "gateway/providers/openai_format/responses_usage.h"
 
 namespace sandgate::providers {
 namespace {
@@ -14,19 +16,13 @@ using chat::FinishReason;
 constexpr std::string_view kBetweenSummaries = "\n\n";
 
 void read_usage(const Json& response, Metering& metering) {
-  const Json& counters = response["usage"];
-  if (!counters.has("input_tokens")) {
-    return;
-  }
-  UsageCounters read;
-  read.update(counters);
-  TokenUsage usage = read.usage();
-  usage.web_searches = metering.usage.web_searches;
-  read_tool_usage(response["tool_usage"], usage);
-  usage.service_tier = served_tier(response["service_tier"], usage.service_tier);
-  metering.usage = usage;
-  metering.has_input = true;
-  metering.is_final = true;
+  const auto is_drawing = [](const Json& item) {
+    return item["type"] == Json("image_generation_call") && item.has("result");
+  };
+  read_responses_usage(response,
+                       {.searches = metering.usage.web_searches,
+                        .images = std::ranges::count_if(response["output"].items(), is_drawing)},
+                       metering);
 }
 
 // An incomplete response is no success, whatever reason it gives.

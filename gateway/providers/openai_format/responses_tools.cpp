@@ -148,16 +148,6 @@ bool read_hosted_item(const Json& item, AnswerWriter& answer, TokenUsage& usage)
   return true;
 }
 
-void read_tool_usage(const Json& counters, TokenUsage& usage) {
-  usage.web_searches = token_count(counters["web_search"]["num_requests"], usage.web_searches);
-  const Json& images = counters["image_gen"];
-  const std::int64_t input = token_count(images["input_tokens"]);
-  usage.image_tool_image_input =
-      std::min(input, token_count(images["input_tokens_details"]["image_tokens"]));
-  usage.image_tool_text_input = input - usage.image_tool_image_input;
-  usage.image_tool_output = token_count(images["output_tokens"], usage.image_tool_output);
-}
-
 void read_url_citation(const Json& citation, AnswerWriter& answer) {
   answer.cite_characters({.url = citation["url"].as_string(),
                           .title = citation["title"].as_string(),

@@ -13,9 +13,6 @@ void write_hosted_tools(const chat::HostedTools& tools, Parameters& parameters, 
 // Writes a finished item to the answer. False for an item of another kind.
 bool read_hosted_item(const Json& item, AnswerWriter& answer, TokenUsage& usage);
 
-// Corrects what the items counted by the response's own `tool_usage`, where it has one.
-void read_tool_usage(const Json& counters, TokenUsage& usage);
-
 // From the members that a url_citation has in both of OpenAI's formats.
 void read_url_citation(const Json& citation, AnswerWriter& answer);
 

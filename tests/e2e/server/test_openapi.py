@@ -24,6 +24,7 @@ SEED = 1
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
 # Generated package names must not be looked up anywhere.
 CONFIG = NO_RETRIES + "[sandbox]\npool_size = 0\n[sandbox.packages]\nenabled = false\n"
+CONFIG += '[catalogue]\nsource = "/dev/null"\n'
 
 
 def operations_of(document):

@@ -29,7 +29,7 @@ PAGES = [
     *(f"account/{name}" for name in ("usage", "files", "keys", "secrets", "settings")),
     *(
         f"admin/{name}"
-        for name in ("spend", "accounts", "vouchers", "providers", "routing", "audit")
+        for name in ("spend", "accounts", "vouchers", "providers", "models", "routing", "audit")
     ),
 ]
 

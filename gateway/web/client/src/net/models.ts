@@ -3,7 +3,7 @@ import { get, type Page } from "./http";
 export interface Model {
   id: string;
   owned_by: string;
-  kind: "chat" | "embedding";
+  kind: "chat" | "embedding" | "image" | "transcription" | "speech" | "moderation";
   /** In credits per million tokens. The gateway's own names have none. */
   pricing: { input: string; output: string } | null;
   context_length?: number;

@@ -10,6 +10,7 @@ import { SettingsPage } from "../account/SettingsPage";
 import { UsagePage } from "../account/UsagePage";
 import { AccountsPage } from "../admin/AccountsPage";
 import { AuditPage } from "../admin/AuditPage";
+import { ModelsPage } from "../admin/ModelsPage";
 import { ProvidersPage } from "../admin/ProvidersPage";
 import { RoutingPage } from "../admin/RoutingPage";
 import { SpendPage } from "../admin/SpendPage";
@@ -36,6 +37,7 @@ const ADMIN_TABS: Tab[] = [
   { id: "accounts", title: "Accounts", Page: AccountsPage },
   { id: "vouchers", title: "Vouchers", Page: VouchersPage },
   { id: "providers", title: "Providers", Page: ProvidersPage },
+  { id: "models", title: "Models", Page: ModelsPage },
   { id: "routing", title: "Routing", Page: RoutingPage },
   { id: "audit", title: "Audit log", Page: AuditPage },
 ];

@@ -1,4 +1,4 @@
-#include "gateway/api/media/relayed_reply.h"
+#include "gateway/api/dialect/relayed_reply.h"
 
 #include <utility>
 
