@@ -120,9 +120,10 @@ Status settle_provisional_charges(Database& database, const std::string& model,
                                   const PriceCard& price, const Clock& clock) {
   const auto settle_some = [&](Transaction& transaction) -> Result<std::int64_t> {
     TRY(const std::vector<Row> rows,
-        transaction.query("DELETE FROM provisional_charges WHERE entry_id IN (SELECT entry_id FROM "
-                          "provisional_charges WHERE model = ?1 LIMIT ?2) RETURNING entry_id, terms",
-                          {model, kChargesPerWrite}));
+        transaction.query(
+            "DELETE FROM provisional_charges WHERE entry_id IN (SELECT entry_id FROM "
+            "provisional_charges WHERE model = ?1 LIMIT ?2) RETURNING entry_id, terms",
+            {model, kChargesPerWrite}));
     for (const Row& row : rows) {
       TRY_OK(refund_excess(transaction, row, price, clock.now()));
     }

@@ -173,8 +173,9 @@ void report_catalogue(Report& report, const Invocation& invocation) {
   const catalogue::RefreshState state =
       database ? catalogue::CatalogueStore(**database).state().value_or(catalogue::RefreshState())
                : catalogue::RefreshState();
-  const std::string age = state.refreshed_at > 0 ? "refreshed at " + format_time(state.refreshed_at)
-                                                 : "built-in prices of " + router::builtin_rows().date;
+  const std::string age = state.refreshed_at > 0
+                              ? "refreshed at " + format_time(state.refreshed_at)
+                              : "built-in prices of " + router::builtin_rows().date;
   if (!catalogue::FeedSettings::read(invocation.config).refreshes) {
     report.advise(true, "catalogue", age + "; the daily refresh is turned off", "");
     return;

@@ -55,7 +55,7 @@ Result<Settings> Settings::read(const cli::Invocation& invocation) {
                     .sandbox = executor::read_settings(config),
                     .credits = accounts::Settings::read(config),
                     .model_rows = catalogue::read_operator_rows(config),
- .feed = catalogue::FeedSettings::read(config),
+                    .feed = catalogue::FeedSettings::read(config),
                     .providers = upstream::read_settings(config),
                     .routing = router::read_routing_table(config),
                     .storage = storage::Settings::read(config),

@@ -35,7 +35,8 @@ std::string workspace_of(const SeenAnswer& answer) {
 std::string first_user_text(const std::vector<chat::Message>& messages) {
   for (const chat::Message& message : messages) {
     for (const chat::Part& part : message.parts) {
-      if (const auto* text = part.as<chat::Text>(); text != nullptr && message.role == chat::Role::kUser) {
+      if (const auto* text = part.as<chat::Text>();
+          text != nullptr && message.role == chat::Role::kUser) {
         return text->text;
       }
     }

@@ -109,7 +109,8 @@ std::string key_of_id(const std::string& id) { return is_unique_id(id) ? "id/" +
 
 std::string key_of_gist(const std::string& opening, const std::string& answer) {
   constexpr std::size_t kTellingBytes = 4096;
-  return "gist/" + blake2b(std::string(trim(opening).substr(0, kTellingBytes)) + '\0' + without_spaces(answer));
+  return "gist/" + blake2b(std::string(trim(opening).substr(0, kTellingBytes)) + '\0' +
+                           without_spaces(answer));
 }
 
 }  // namespace sandgate::pipeline

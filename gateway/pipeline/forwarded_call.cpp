@@ -30,8 +30,8 @@ class Relay final : public upstream::RelayListener {
     head_ = head;
     client_.forwarded = forwarding::ForwardedReply::make(client_.request(), model);
     if (forwarding::may_leave_state(client_.request(), model)) {
-      decoder_ = context_.upstream.adapter_of(model)->make_decoder(
-          call_.paid.request, model, forwarding::kMaxReplyPieceBytes);
+      decoder_ = context_.upstream.adapter_of(model)->make_decoder(call_.paid.request, model,
+                                                                   forwarding::kMaxReplyPieceBytes);
       choices_.assign(call_.paid.request.choices, {});
     }
   }
@@ -163,10 +163,9 @@ ForwardedReceipt forward_and_settle(const Context& context, const ForwardedCall&
   std::ranges::copy(wire.dropped, std::back_inserter(started.dropped_parameters));
 
   Relay relay(context, call, narrator, std::move(started));
-  upstream::CallReport report =
-      context.upstream.relay({.request = wire, .affinity = call.opening,
-                              .is_stream = paid.request.stream},
-                             paid.model, paid.caller.account_id, relay);
+  upstream::CallReport report = context.upstream.relay(
+      {.request = wire, .affinity = call.opening, .is_stream = paid.request.stream}, paid.model,
+      paid.caller.account_id, relay);
   const forwarding::ReplyNotes& notes = client.forwarded->notes();
   report.metering = notes.metering;
   Receipt receipt = hold->settle(report, relay.has_begun(), estimate_from(notes, paid.size));

@@ -28,7 +28,8 @@ Status Meter::on_encoded(const std::vector<std::string>& dropped_parameters) {
 
 void Meter::on_first_output(const std::vector<std::string>& dropped_parameters) {
   has_output_ = true;
-  start_.dropped_parameters.insert(start_.dropped_parameters.begin(), dropped_parameters.begin(), dropped_parameters.end());
+  start_.dropped_parameters.insert(start_.dropped_parameters.begin(), dropped_parameters.begin(),
+                                   dropped_parameters.end());
   guard_.on_begin(start_);
 }
 

@@ -122,11 +122,12 @@ CallBounds bounds_of(const Settings& settings, const chat::Request& request, con
       request.max_output_tokens.value_or(std::min(settings.default_output_tokens, room));
   const bool is_marked = size.longest_cache != chat::CacheMark::kNone || request.code_interpreter;
   CallBounds bounds{.input_tokens = size.most_tokens(model),
-          .output_tokens = std::min(cap, model.max_output_tokens),
-          .choices = request.choices,
-          .may_write_cache = is_marked || !caches_on_request(model),
-          .may_write_cache_1h = size.longest_cache == chat::CacheMark::kOneHour,
- .may_hear_audio = size.has_audio, .service_tier = tier_for(request, model)};
+                    .output_tokens = std::min(cap, model.max_output_tokens),
+                    .choices = request.choices,
+                    .may_write_cache = is_marked || !caches_on_request(model),
+                    .may_write_cache_1h = size.longest_cache == chat::CacheMark::kOneHour,
+                    .may_hear_audio = size.has_audio,
+                    .service_tier = tier_for(request, model)};
   add_tool_bounds(bounded_tools(request.hosted, most_uses), model, bounds);
   return bounds;
 }
@@ -147,9 +148,10 @@ void conclude(const Context& context, const PaidCall& call, const upstream::Call
     receipt.status = answered;
     if (call.model.price.provisional && answered.error().code == Code::kNotFound) {
       // Most likely a slip in the name.
-      receipt.status = Failure(context.catalogue.not_known(
-          call.request.model,
-          [&context](std::string_view provider) { return context.upstream.is_configured(provider); }));
+      receipt.status = Failure(
+          context.catalogue.not_known(call.request.model, [&context](std::string_view provider) {
+            return context.upstream.is_configured(provider);
+          }));
     }
     const bool is_models_fault =
         answered.error().code != Code::kInvalid && answered.error().code != Code::kCancelled;

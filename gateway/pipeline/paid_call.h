@@ -18,7 +18,7 @@ struct Spendable {
 // With the output cap that is sent when credit is plenty, and `most_uses` of each hosted tool.
 credits::CallBounds bounds_of(const Settings& settings, const chat::Request& request,
                               const PromptSize& size, const router::Model& model,
- std::int64_t most_uses);
+                              std::int64_t most_uses);
 // Fails if max_cost does not allow the least that a call must hold.
 Status check_spendable(std::optional<NanoCredits> spendable, NanoCredits least);
 

@@ -59,15 +59,19 @@ void add_tool_bounds(const chat::HostedTools& tools, const router::Model& model,
       bounds.input_tokens += context;
     }
   };
-  read_again(bounds.web_fetches, tools.web_fetch ? tools.web_fetch->max_content_tokens.value_or(0) : 0);
+  read_again(bounds.web_fetches,
+             tools.web_fetch ? tools.web_fetch->max_content_tokens.value_or(0) : 0);
   read_again(bounds.web_searches, kMostTokensPerSearch);
   read_again(drawings + (tools.tool_search && can.tool_search ? kToolSearchPasses : 0), 0);
 }
 
-void add_unreported_uses(const TokenUsage& seen, const credits::CallBounds& bounds, TokenUsage& usage) {
-  usage.web_searches = std::max(usage.web_searches, std::min(seen.web_searches, bounds.web_searches));
+void add_unreported_uses(const TokenUsage& seen, const credits::CallBounds& bounds,
+                         TokenUsage& usage) {
+  usage.web_searches =
+      std::max(usage.web_searches, std::min(seen.web_searches, bounds.web_searches));
   usage.web_fetches = std::max(usage.web_fetches, std::min(seen.web_fetches, bounds.web_fetches));
-  usage.image_tool_output = std::max(usage.image_tool_output, std::min(seen.image_tool_output, bounds.image_tool_output));
+  usage.image_tool_output =
+      std::max(usage.image_tool_output, std::min(seen.image_tool_output, bounds.image_tool_output));
   const std::int64_t room = std::max<std::int64_t>(0, bounds.input_tokens - usage.total_input());
   usage.input += std::min(room, (usage.web_searches + usage.web_fetches) * kUsualTokensPerResult);
   if (usage.service_tier == ServiceTier::kStandard) {
@@ -92,7 +96,8 @@ Status check_priced(const chat::Request& request, const router::Model& model) {
   }
   if (const auto& tool = request.hosted.image_generation;
       tool && model.capabilities.image_generation &&
-      (tool->options["output_format"] == Json("svg") || tool->options["frame_count"].as_double() > 1)) {
+      (tool->options["output_format"] == Json("svg") ||
+       tool->options["frame_count"].as_double() > 1)) {
     return providers::unsupported(model, "SVG or animations from its image tool", "tools");
   }
   return {};

@@ -19,7 +19,8 @@ chat::HostedTools bounded_tools(chat::HostedTools tools, std::int64_t most_uses)
 void add_tool_bounds(const chat::HostedTools& tools, const router::Model& model,
                      credits::CallBounds& bounds);
 // For a call whose usage never came: adds the uses that were seen, and what their results weigh.
-void add_unreported_uses(const TokenUsage& seen, const credits::CallBounds& bounds, TokenUsage& usage);
+void add_unreported_uses(const TokenUsage& seen, const credits::CallBounds& bounds,
+                         TokenUsage& usage);
 
 // The standard one, if the model has no price for the one that is asked for.
 ServiceTier tier_for(const chat::Request& request, const router::Model& model);

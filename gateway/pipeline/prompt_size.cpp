@@ -71,7 +71,7 @@ class Measurer {
   }
 
   void add(const chat::Part& part) {
-    const auto measure_content = [this](const auto& content) { return add_content(content); };
+    const auto measure_content = [this](const auto& content) { return this->add_content(content); };
     add_item(std::visit(measure_content, part.content), part.cache);
     if (!part.state.origin.empty()) {
       size_.opaque_bytes += std::ssize(part.state.data.dump());

@@ -22,7 +22,8 @@ struct SeenAnswer {
 
 // Gives each turn that the client carried to its answer.
 void match_carried_turns(std::vector<StoredTurn> carried, std::span<SeenAnswer> answers);
-// Looks up the answers that have no turn yet: all of the first 19,999, and then the last 10,000 or more.
+// Looks up the answers that have no turn yet: all of the first 19,999, and then the last 10,000 or
+// more.
 Status find_stored_turns(TurnReader& reader, const chat::Request& request,
                          std::span<SeenAnswer> answers);
 

@@ -423,8 +423,8 @@ class RequestRun {
 
   // Notes the model of a routed answer, if the router should keep to it. True if so.
   bool remember_route(const chat::Message& shown) {
-    const bool matters = !outcome_.route.task.empty() &&
-                         (warm_tokens_ >= kSmallestCachedPrompt || !chat::tool_calls_of(shown).empty());
+    const bool matters = !outcome_.route.task.empty() && (warm_tokens_ >= kSmallestCachedPrompt ||
+                                                          !chat::tool_calls_of(shown).empty());
     if (matters && forwarder_) {
       forwarder_->remember_route(shown, outcome_.route.model, warm_tokens_);
     }
@@ -433,9 +433,9 @@ class RequestRun {
 
   void remember() {
     conversation_->remember({.warm_tokens = warm_tokens_,
-                            .matters_to_router = remember_route(outcome_.choices.front().message),
-                            .workspace_had_files = prepared_.workspace_has_files},
-                           outcome_);
+                             .matters_to_router = remember_route(outcome_.choices.front().message),
+                             .workspace_had_files = prepared_.workspace_has_files},
+                            outcome_);
   }
 
   // Most forwarded answers leave nothing, and their history is never read.
@@ -514,7 +514,8 @@ Result<RoutePreview> preview_request(const Context& context, const Caller& calle
                             conversation.last_answer()}));
   const router::Model& model = *plan.models.front();
   const credits::Tariff& tariff = context.billing.tariff();
-  const credits::CallBounds bounds = bounds_of(context.settings, request, size, model, kMostToolUses);
+  const credits::CallBounds bounds =
+      bounds_of(context.settings, request, size, model, kMostToolUses);
   const NanoCredits worst = tariff.worst_case(model.price, bounds);
   return RoutePreview{std::move(plan.route), std::min(worst, spendable.left.value_or(worst))};
 }

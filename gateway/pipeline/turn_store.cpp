@@ -250,7 +250,8 @@ Status TurnStore::note_unstored(const std::string& user_id, const AnswerKeys& ke
 
 Result<bool> TurnStore::has_turns(const std::string& user_id) {
   TRY(const std::optional<Row> any_row, database_.read([&](Transaction& transaction) {
-    return transaction.query_one("SELECT 1 FROM hidden_turns WHERE user_id = ?1 LIMIT 1", {user_id});
+    return transaction.query_one("SELECT 1 FROM hidden_turns WHERE user_id = ?1 LIMIT 1",
+                                 {user_id});
   }));
   return any_row.has_value();
 }

@@ -5,6 +5,7 @@
 #include "executor/workspace/workspaces.h"
 #include "gateway/execution/mime.h"
 #include "gateway/pipeline/pipeline.h"
+#include "gateway/providers/adapter.h"
 #include "gateway/web/history.h"
 #include "gateway/web/private_report.h"
 #include "router/router.h"

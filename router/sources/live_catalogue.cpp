@@ -22,7 +22,8 @@ Result<std::unique_ptr<LiveCatalogue>> LiveCatalogue::open(Database& database,
     notices.push_back(fmt::format("The model {} is not served: {}.", id, why));
   }
   live->put_in_force(std::move(listing));
-  live->watcher_ = start_chore("catalogue", kSecond, [self = live.get()] { return self->follow(); });
+  live->watcher_ =
+      start_chore("catalogue", kSecond, [self = live.get()] { return self->follow(); });
   return live;
 }
 

@@ -203,7 +203,8 @@ void compare_model(const Rows& rows, const std::string& id, const Json& entry, U
   const bool is_new = known == rows.models.end();
   // The feed's prices are by the token, which those of a model for pictures or sound may not be.
   const std::string kind = is_new ? "" : known->second["kind"].as_string();
-  if (!is_new && (known->second.has("same_as") || (!kind.empty() && kind != "chat" && kind != "embedding"))) {
+  if (!is_new &&
+      (known->second.has("same_as") || (!kind.empty() && kind != "chat" && kind != "embedding"))) {
     ++result.unchanged;
     return;
   }
@@ -226,10 +227,9 @@ void compare_model(const Rows& rows, const std::string& id, const Json& entry, U
   }
   merged.overlay(id, change.fields);
   Result<router::Model> after = router::model_from_row(id, merged.models[id], rows.off_peak);
-  const std::string doubt =
-      after && change.before && change.before->price != after->price
-          ? why_implausible(change.before->price, after->price)
-          : "";
+  const std::string doubt = after && change.before && change.before->price != after->price
+                                ? why_implausible(change.before->price, after->price)
+                                : "";
   // OpenRouter reports what each call cost, and its hosts come and go.
   const bool is_resold = id.starts_with("openrouter/");
   if (!doubt.empty() && !is_resold) {

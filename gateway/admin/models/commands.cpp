@@ -122,8 +122,8 @@ void print_comparison(const catalogue::Comparison& comparison, const Rows& opera
 
 Status update_models(const Invocation& call) {
   const UnixMillis now = system_clock().now();
-  const std::string source = call.has("SOURCE") ? call.value("SOURCE")
-                                                : catalogue::FeedSettings::read(call.config).source;
+  const std::string source =
+      call.has("SOURCE") ? call.value("SOURCE") : catalogue::FeedSettings::read(call.config).source;
   TRY(const Json exported, catalogue::read_feed(source));
   TRY(const catalogue::StoredRows stored, read_stored_rows(call));
   TRY(const auto comparison,
@@ -165,7 +165,9 @@ Commands catalogue_commands() {
        .summary = "Take prices and new models from a models.dev export, and show what changes",
        .example = "sandgate models update https://models.dev/api.json",
        .options = {{.name = "SOURCE", .help = "A file or URL (default: catalogue.source)"},
-                   {.name = "--force", .help = "Take tenfold changes too", .kind = Option::Kind::kFlag},
+                   {.name = "--force",
+                    .help = "Take tenfold changes too",
+                    .kind = Option::Kind::kFlag},
                    {.name = "--dry-run", .help = "Save nothing", .kind = Option::Kind::kFlag}},
        .run = update_models},
       {.path = "models reset",

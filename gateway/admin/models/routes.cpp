@@ -6,6 +6,7 @@
 
 #include "credits/provisional_charges.h"
 #include "credits/records.h"
+#include "router/routing_table.h"
 
 namespace sandgate::catalogue {
 namespace {

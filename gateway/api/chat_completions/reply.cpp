@@ -1,6 +1,5 @@
 // The reply of POST /v1/chat/completions.
 #include "gateway/api/dialect/reply.h"
-#include "gateway/api/dialect/usage.h"
 
 #include <set>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "common/crypto.h"
 #include "gateway/api/dialect/citations.h"
 #include "gateway/api/dialect/tools.h"
+#include "gateway/api/dialect/usage.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::api {

@@ -6,7 +6,8 @@ namespace sandgate::api {
 namespace {
 
 Status complete_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
-  TRY(const forwarding::NativeRequest request, read_native(exchange, forwarding::Dialect::kChatCompletions));
+  TRY(const forwarding::NativeRequest request,
+      read_native(exchange, forwarding::Dialect::kChatCompletions));
   const auto translate = [&]() -> Result<Translation> {
     TRY(const Json body, tree_of_body(exchange, request));
     TRY(ParsedChat parsed, parse_chat_completions(body, exchange.header(kWorkspaceHeader)));

@@ -116,7 +116,8 @@ class NativeReply final : public Reply, public pipeline::NativeClient {
   bool send_refusal(const Error& error) override {
     // For these, the gateway's own message has a cause that the provider's lacks.
     const bool knows_better =
-        error.code == Code::kNotFound && model && (model->retired || model->price.provisional || model->provider == "openrouter");
+        error.code == Code::kNotFound && model &&
+        (model->retired || model->price.provisional || model->provider == "openrouter");
     if (!refusal || knows_better || !is_relayed_status(refusal->head.status)) {
       return false;
     }
@@ -152,8 +153,8 @@ std::optional<chat::Request> outline_of(const forwarding::NativeRequest& request
   }
   chat::Request outline = request.outline;
   if (const forwarding::JsonView limit = request.root["max_cost"]; !limit.is_null()) {
-    const Result<NanoCredits> amount =
-        credits::credits_from_json(limit.is_empty() ? forwarding::tree_of(limit) : Json(), "max_cost");
+    const Result<NanoCredits> amount = credits::credits_from_json(
+        limit.is_empty() ? forwarding::tree_of(limit) : Json(), "max_cost");
     if (!amount) {
       return std::nullopt;
     }

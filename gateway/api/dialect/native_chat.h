@@ -27,8 +27,8 @@ struct NativeChat {
 // These three count what they keep in the request's share of the memory.
 Result<forwarding::NativeRequest> read_native(http::Exchange& exchange,
                                               forwarding::Dialect dialect);
-Result<forwarding::NativeRequest> scan_native(http::Exchange& exchange,
-                                              forwarding::Dialect dialect, std::string body);
+Result<forwarding::NativeRequest> scan_native(http::Exchange& exchange, forwarding::Dialect dialect,
+                                              std::string body);
 Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequest& request);
 
 // Like run_chat().

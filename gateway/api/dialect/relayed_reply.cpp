@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "common/config.h"
 #include "common/text.h"
 #include "gateway/api/dialect/reply.h"
 #include "gateway/http/errors.h"

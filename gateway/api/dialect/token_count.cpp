@@ -17,7 +17,8 @@ class ProvidersCount final : public RelayedReply {
     const bool is_messages = request_.dialect == forwarding::Dialect::kMessages;
     TRY(providers::WireRequest wire,
         forwarding::write_for_makers_route(
-            request_, model, is_messages ? "/v1/messages/count_tokens" : "/responses/input_tokens"));
+            request_, model,
+            is_messages ? "/v1/messages/count_tokens" : "/responses/input_tokens"));
     return pipeline::PreparedCall{.wire = std::move(wire)};
   }
 

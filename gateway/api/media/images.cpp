@@ -2,11 +2,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/config.h"
 #include "common/crypto.h"
 #include "common/text.h"
 #include "gateway/api/dialect/fields.h"
-#include "gateway/api/media/media_body.h"
 #include "gateway/api/dialect/relayed_reply.h"
+#include "gateway/api/media/media_body.h"
 #include "gateway/api/media/routes.h"
 #include "gateway/execution/files/file_store.h"
 #include "gateway/http/budget.h"

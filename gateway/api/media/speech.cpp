@@ -3,10 +3,11 @@
 #include <cmath>
 #include <utility>
 
+#include "common/config.h"
 #include "common/crypto.h"
 #include "gateway/api/dialect/fields.h"
-#include "gateway/api/media/media_body.h"
 #include "gateway/api/dialect/relayed_reply.h"
+#include "gateway/api/media/media_body.h"
 #include "gateway/api/media/routes.h"
 #include "gateway/pipeline/audio/audio_length.h"
 #include "gateway/pipeline/prompt_size.h"

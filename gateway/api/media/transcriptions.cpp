@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "gateway/api/dialect/fields.h"
-#include "gateway/api/media/media_body.h"
 #include "gateway/api/dialect/relayed_reply.h"
+#include "gateway/api/media/media_body.h"
 #include "gateway/api/media/routes.h"
 #include "gateway/pipeline/audio/audio_length.h"
 #include "gateway/pipeline/prompt_size.h"

@@ -1,11 +1,11 @@
 // The reply of POST /v1/messages.
 #include "gateway/api/dialect/reply.h"
-#include "gateway/api/dialect/usage.h"
 
 #include <utility>
 
 #include "common/crypto.h"
 #include "gateway/api/dialect/block_sequence.h"
+#include "gateway/api/dialect/usage.h"
 #include "gateway/api/messages/code_blocks.h"
 #include "gateway/api/messages/hosted_blocks.h"
 #include "gateway/api/messages/output.h"

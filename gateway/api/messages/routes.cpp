@@ -19,7 +19,8 @@ Status refuse_message(http::Exchange& exchange, Error error) {
   return {};
 }
 
-Result<ParsedChat> read_messages(http::Exchange& exchange, const forwarding::NativeRequest& request, MessagesUse use) {
+Result<ParsedChat> read_messages(http::Exchange& exchange, const forwarding::NativeRequest& request,
+                                 MessagesUse use) {
   TRY(const Json body, tree_of_body(exchange, request));
   TRY(ParsedChat parsed, parse_messages(body, use, exchange.header(kWorkspaceHeader)));
   drop_betas(exchange.header("anthropic-beta"), parsed.dropped);
@@ -41,7 +42,8 @@ Status create_message(pipeline::Pipeline& pipeline, Millis workspace_lifetime,
 }
 
 Status count_tokens(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
-  TRY(const forwarding::NativeRequest request, read_native(exchange, forwarding::Dialect::kMessages));
+  TRY(const forwarding::NativeRequest request,
+      read_native(exchange, forwarding::Dialect::kMessages));
   return send_token_count(pipeline, exchange, request, [&]() -> Result<chat::Request> {
     TRY(ParsedChat parsed, read_messages(exchange, request, MessagesUse::kCountTokens));
     return std::move(parsed.request);

@@ -195,7 +195,8 @@ Result<chat::Message> read_compaction(const JsonFields& item) {
     return invalid_field("input",
                          "holds a compaction that OpenAI made, which only its models can read");
   }
-  return chat::text_message(chat::Role::kUser, std::string(kSummaryHeading) + repair_utf8(*summary));
+  return chat::text_message(chat::Role::kUser,
+                            std::string(kSummaryHeading) + repair_utf8(*summary));
 }
 
 }  // namespace sandgate::api

@@ -1,6 +1,5 @@
 // The reply of POST /v1/responses.
 #include "gateway/api/dialect/reply.h"
-#include "gateway/api/dialect/usage.h"
 
 #include <fmt/core.h>
 
@@ -11,6 +10,7 @@
 #include "common/text.h"
 #include "gateway/api/dialect/block_sequence.h"
 #include "gateway/api/dialect/citations.h"
+#include "gateway/api/dialect/usage.h"
 #include "gateway/api/responses/client_calls.h"
 #include "gateway/api/responses/code_items.h"
 #include "gateway/api/responses/hosted_items.h"

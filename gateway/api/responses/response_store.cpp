@@ -72,8 +72,8 @@ std::string text_of_turn(const ResponseTurn& turn) {
 
 Result<ResponseTurn> turn_from_text(const std::string& id, std::string_view text) {
   if (text.starts_with(kItemsOpening)) {
-    return ResponseTurn{
-        .items = RawItems(text.substr(kItemsOpening.size(), text.size() - kItemsOpening.size() - 2))};
+    return ResponseTurn{.items = RawItems(text.substr(kItemsOpening.size(),
+                                                      text.size() - kItemsOpening.size() - 2))};
   }
   const Result<Json> stored = Json::parse(text);
   if (!stored || (*stored)["version"].as_int() != kTurnVersion) {
@@ -117,8 +117,8 @@ Status ResponseStore::save(const std::string& user_id, const NewResponse& respon
     TRY_OK(transaction.execute(
         "INSERT INTO responses (id, user_id, thread_id, previous_id, created_at, turn, response) "
         "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-        {response.id, user_id, response.thread_id.empty() ? response.id : response.thread_id, response.previous_id, clock_.now(),
-         Blob{sealed_turn}, Blob{sealed_body}}));
+        {response.id, user_id, response.thread_id.empty() ? response.id : response.thread_id,
+         response.previous_id, clock_.now(), Blob{sealed_turn}, Blob{sealed_body}}));
     for (const std::string& item_id : response.item_ids) {
       TRY_OK(transaction.execute(
           "INSERT INTO response_items (response_id, id) VALUES (?1, ?2) ON CONFLICT DO NOTHING",

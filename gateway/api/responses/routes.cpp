@@ -140,10 +140,11 @@ void add_responses_routes(pipeline::Pipeline& pipeline, ResponseStore& store,
                 return create_response(pipeline, store, container_files, public_url, exchange);
               },
               http::Route::kPromptBody});
-  routes.add({"POST", "/v1/responses/input_tokens", http::Access::kUser,
-              "Count the input tokens of a Responses request",
-              [&](http::Exchange& exchange) { return count_input_tokens(pipeline, store, exchange); },
-              http::Route::kPromptBody});
+  routes.add(
+      {"POST", "/v1/responses/input_tokens", http::Access::kUser,
+       "Count the input tokens of a Responses request",
+       [&](http::Exchange& exchange) { return count_input_tokens(pipeline, store, exchange); },
+       http::Route::kPromptBody});
   routes.add({"POST", "/v1/responses/compact", http::Access::kUser, "Shorten a conversation",
               [&](http::Exchange& exchange) -> Status {
                 TRY(ThreadedRequest request, ThreadedRequest::read(exchange, store));

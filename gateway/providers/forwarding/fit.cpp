@@ -90,7 +90,9 @@ class Misfits {
   [[nodiscard]] bool any() const {
     const bool is_prefill = request_.turns().back()["role"].is("assistant");
     if (in_effort() || (forces_tool_ && quirks_.no_forced_tools) ||
-        (is_prefill && (quirks_.no_prefill || outline_.format.kind != FormatKind::kText) && !resumes_turn()) || request_.prompt.other_files > 0) {
+        (is_prefill && (quirks_.no_prefill || outline_.format.kind != FormatKind::kText) &&
+         !resumes_turn()) ||
+        request_.prompt.other_files > 0) {
       return true;
     }
     if (speaker_ == Speaker::kAnthropic) {
@@ -221,10 +223,9 @@ class Misfits {
         speaker_ == Speaker::kOpenRouter && model_.family != "gpt" && model_.family != "gemini";
     return !model_.capabilities.structured_output || format.name.empty() ||
            !is_plain_name(details["name"], providers::kOpenAiFormatToolNames) ||
-           (format.strict == true &&
-            (rules.strict_schemas == StrictSchemas::kNone || has_many_hosts ||
-             has_odd_root(details["schema"]) ||
-             anywhere_in(details["schema"], is_loose_for_openai)));
+           (format.strict == true && (rules.strict_schemas == StrictSchemas::kNone ||
+                                      has_many_hosts || has_odd_root(details["schema"]) ||
+                                      anywhere_in(details["schema"], is_loose_for_openai)));
   }
 
   [[nodiscard]] bool in_responses() const {
@@ -233,11 +234,14 @@ class Misfits {
     return cap < providers::kLeastResponsesCap || reasoning.has("max_tokens") ||
            reasoning.has("enabled") || reasoning.has("exclude") ||
            (!model_.capabilities.reasoning && !reasoning.is_empty()) ||
-           any_in(request_.turns(), [this](JsonView item) {
-             return item["call_id"].text_bytes() > kLongestResponsesCallId ||
-                    (item["type"].is("reasoning") &&
- (!model_.capabilities.reasoning || (speaker_ == Speaker::kOpenAi && !item["content"].is_empty())));
-           });
+           any_in(
+               request_.turns(),
+               [this](JsonView item) {
+                 return item["call_id"].text_bytes() > kLongestResponsesCallId ||
+                        (item["type"].is("reasoning") &&
+                         (!model_.capabilities.reasoning ||
+                          (speaker_ == Speaker::kOpenAi && !item["content"].is_empty())));
+               });
   }
 
   // Clients may ask for reasoning in any vendor's words.
@@ -324,7 +328,8 @@ bool has_foreign_option(const NativeRequest& request, Speaker speaker) {
   const JsonView root = request.root;
   return (speaker != Speaker::kOpenAi &&
           (root.has("moderation") || root.has("functions") || root.has("function_call"))) ||
-         (root.has("provider") && (speaker != Speaker::kOpenRouter || !root["provider"].is_object()));
+         (root.has("provider") &&
+          (speaker != Speaker::kOpenRouter || !root["provider"].is_object()));
 }
 
 bool lacks_hosted_tool(const chat::HostedTools& hosted, const router::Capabilities& can) {

@@ -65,7 +65,8 @@ class ForwardedChat final : public ForwardedReply {
 
   providers::Decoded<void> check_end() override {
     // Usage that came before the last of the text does not cover it.
-    notes_.metering.is_final = notes_.metering.has_input && pieces_at_usage_ == notes_.output_pieces;
+    notes_.metering.is_final =
+        notes_.metering.has_input && pieces_at_usage_ == notes_.output_pieces;
     if (failed_ending_) {
       return std::unexpected(*failed_ending_);
     }
@@ -112,8 +113,8 @@ class ForwardedChat final : public ForwardedReply {
       count_output(part["text"]);
     }
     count_output(message["refusal"]);
-    count_output(message[message["reasoning_content"].text_bytes() > 0 ? "reasoning_content"
-                                                                       : "reasoning"]);
+    count_output(
+        message[message["reasoning_content"].text_bytes() > 0 ? "reasoning_content" : "reasoning"]);
     notes.has_refusal = notes.has_refusal || message["refusal"].text_bytes() > 0;
     for (const JsonView call : message["tool_calls"]) {
       if (!std::exchange(notes.has_calls, true)) {

@@ -17,7 +17,9 @@ using providers::ProviderFault;
 constexpr std::string_view kLeadingPadding = " \t\r\n\xEF\xBB\xBF";
 constexpr std::string_view kErrorField = "error:";  // Older llama.cpp servers.
 
-bool names_account(std::string_view text) { return text.contains("org-") || text.contains("proj_"); }
+bool names_account(std::string_view text) {
+  return text.contains("org-") || text.contains("proj_");
+}
 
 std::unexpected<ProviderFault> oversized_reply() {
   return providers::broken_reply(

@@ -125,9 +125,8 @@ class RequestEditor {
 
   void drop_refused_tuning() {
     const bool is_claude = model_.family == "claude";
-    const bool is_fixed =
-        model_.quirks.no_sampling ||
-        ((is_claude || model_.family == "gpt") && will_think(request_, model_));
+    const bool is_fixed = model_.quirks.no_sampling ||
+                          ((is_claude || model_.family == "gpt") && will_think(request_, model_));
     if (is_fixed) {
       for (const std::string_view key : {"top_p", "top_k", "frequency_penalty", "presence_penalty",
                                          "logit_bias", "logprobs", "top_logprobs"}) {

@@ -83,10 +83,10 @@ class Indexer {
                          !document.get_value().get(root) && add(root, nullptr, 0) &&
                          spans_.front().raw.size() == trim(text_).size();
     if (duplicate_at_) {
-      return fail(Code::kInvalid,
-                  fmt::format("The request body has a key twice in the object at byte {}.",
-                              *duplicate_at_),
-                  std::string(kDuplicateKey));
+      return fail(
+          Code::kInvalid,
+          fmt::format("The request body has a key twice in the object at byte {}.", *duplicate_at_),
+          std::string(kDuplicateKey));
     }
     return is_read ? Status() : fail(Code::kInvalid, "not a valid JSON object", "invalid_json");
   }

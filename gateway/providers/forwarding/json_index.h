@@ -19,7 +19,7 @@ struct JsonSpan {
   enum class Type : std::uint8_t { kNull, kTrue, kFalse, kNumber, kString, kArray, kObject };
 
   std::string_view raw;
-  std::string_view key;         // Decoded. Empty unless the value is a member of an object.
+  std::string_view key;          // Decoded. Empty unless the value is a member of an object.
   std::uint32_t key_offset = 0;  // How far the key's opening quote lies before `raw`.
   std::uint32_t spans = 1;       // Itself, and all that are inside it.
   std::uint32_t text_bytes = 0;  // Of a string, once it is decoded.

@@ -140,8 +140,8 @@ bool read_format(NativeRequest& request) {
     format = root["response_format"];
     details = format["json_schema"];
   } else if (request.dialect == Dialect::kMessages) {
-    format = details = root.has("output_format") ? root["output_format"]
-                                                 : root["output_config"]["format"];
+    format = details =
+        root.has("output_format") ? root["output_format"] : root["output_config"]["format"];
   }
   chat::OutputFormat& read = request.outline.format;
   if (format["type"].is("json_object")) {
@@ -184,9 +184,9 @@ bool read_price_options(NativeRequest& request) {
   }
   const JsonView mode = root["reasoning"]["mode"];
   const bool has_other_dialects_option =
-      is_messages ? root.has("service_tier") &&
-                        !root["service_tier"].is_any({"auto", "standard_only"})
-                  : request.is_regional || root.has("speed") || root.has("compaction");
+      is_messages
+          ? root.has("service_tier") && !root["service_tier"].is_any({"auto", "standard_only"})
+          : request.is_regional || root.has("speed") || root.has("compaction");
   return !has_other_dialects_option && (mode.is_null() || mode.is("standard")) &&
          (tier.is_null() || tier.is_string());
 }
@@ -219,15 +219,15 @@ bool read_options(NativeRequest& request) {
   chat::Request& outline = request.outline;
   outline.stream = root["stream"].is_true();
   outline.store = !root["store"].is_false();
-  outline.end_user = join({root["user"].text(), root["safety_identifier"].text(),
-                           root["metadata"]["user_id"].text()},
-                          "\n");
+  outline.end_user = join(
+      {root["user"].text(), root["safety_identifier"].text(), root["metadata"]["user_id"].text()},
+      "\n");
   read_tool_choice(root["tool_choice"], outline);
   const JsonView stream_options = root["stream_options"];
   return is_flag(root["stream"]) && is_flag(root["store"]) &&
-         (stream_options.is_null() || stream_options.is_object()) &&
-         read_models(root, outline) && read_output_limits(request) && read_format(request) &&
-         read_price_options(request) && has_turns(request);
+         (stream_options.is_null() || stream_options.is_object()) && read_models(root, outline) &&
+         read_output_limits(request) && read_format(request) && read_price_options(request) &&
+         has_turns(request);
 }
 
 void read_headers(const HeaderReader& header, NativeRequest& request) {

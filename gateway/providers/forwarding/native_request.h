@@ -23,7 +23,7 @@ struct PromptContents {
   std::int64_t images = 0;
   std::int64_t audio_bytes = 0;
   bool has_audio = false;
-  std::vector<JsonView> pdfs;  // Base64, perhaps in a data URL. Null for one that is linked.
+  std::vector<JsonView> pdfs;    // Base64, perhaps in a data URL. Null for one that is linked.
   std::int64_t other_files = 0;  // Video and the like, whose tokens cannot be told.
   chat::CacheMark longest_cache = chat::CacheMark::kNone;
 };

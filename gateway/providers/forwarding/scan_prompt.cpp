@@ -11,12 +11,12 @@ namespace {
 
 // All tenants share the provider's account, and so would share these.
 constexpr std::string_view kProviderObjectKeys[] = {
-    "file_id",         "file_ids",         "container_id", "vector_store_id", "vector_store_ids",
-    "skill_id",        "connector_id",     "tunnel_id",    "video_id",        "memory_store_id",
-    "conversation_id", "continuation_id",  "cached_content"};
+    "file_id",         "file_ids",        "container_id",  "vector_store_id", "vector_store_ids",
+    "skill_id",        "connector_id",    "tunnel_id",     "video_id",        "memory_store_id",
+    "conversation_id", "continuation_id", "cached_content"};
 // What these hold is the client's own data, in which any key may occur.
-constexpr std::string_view kFreeFormKeys[] = {
-    "input_schema", "input_examples", "parameters", "output_schema", "schema", "arguments"};
+constexpr std::string_view kFreeFormKeys[] = {"input_schema",  "input_examples", "parameters",
+                                              "output_schema", "schema",         "arguments"};
 constexpr std::string_view kOpaqueKeys[] = {"signature", "encrypted_content", "encrypted_index"};
 // No model reads these.
 constexpr std::string_view kUnreadKeys[] = {"type", "role", "model", "metadata", "client_metadata"};

@@ -58,7 +58,9 @@ def test_deleting_a_workspace_or_an_account_ends_its_sessions(gateway, user):
 
 @pytest.mark.parametrize("cgroups", ["true", "false"])
 def test_the_account_that_holds_the_most_makes_room(tmp_path, cgroups):
-    config = f"{NO_POOL}cgroups = {cgroups}\n[sandbox.sessions]\nidle_memory_mb = 250\nmax_idle = 4\n"
+    config = (
+        f"{NO_POOL}cgroups = {cgroups}\n[sandbox.sessions]\nidle_memory_mb = 250\nmax_idle = 4\n"
+    )
     with Gateway(tmp_path, config) as gateway:
         modest, greedy = Box(gateway.new_user()), gateway.new_user()
         modest.output("x = 41")
