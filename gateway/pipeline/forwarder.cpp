@@ -18,9 +18,11 @@ std::string route_key(const std::string& opening, const std::string& text,
   return "route/" + (id.empty() ? key_of_gist(opening, text) : id);
 }
 
-// OpenAI reads encrypted reasoning only for the account that it was made for.
+// OpenAI reads encrypted reasoning only for the account that it was made for, and Claude only after
+// the prompt that it followed.
 bool is_about_foreign_reasoning(const std::optional<upstream::Refusal>& refusal) {
-  return refusal && refusal->body.contains("invalid_encrypted_content");
+  return refusal && (refusal->body.contains("invalid_encrypted_content") ||
+                     refusal->body.contains("bound to a different"));
 }
 
 }  // namespace

@@ -91,8 +91,9 @@ Status check_priced(const chat::Request& request, const router::Model& model) {
                          (model.provider == "anthropic" && request.service_tier == "fast");
   if (has_tiers && !request.service_tier.empty() &&
       tier_for(request, model) == ServiceTier::kStandard) {
-    return providers::unsupported(model, "this service tier at a price that Sandgate knows",
-                                  model.provider == "openai" ? "service_tier" : "speed");
+    const char* field = model.provider == "openai" ? "service_tier" : "speed";
+    return providers::unsupported(
+        model, fmt::format("this {} at a price that Sandgate knows", field), field);
   }
   if (const auto& tool = request.hosted.image_generation;
       tool && model.capabilities.image_generation &&

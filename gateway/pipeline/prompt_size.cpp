@@ -150,7 +150,7 @@ PromptSize PromptSize::of(const forwarding::NativeRequest& request) {
   PromptSize size{.text_bytes = prompt.text_bytes,
                   .opaque_bytes = prompt.opaque_bytes,
                   .items = prompt.items,
-                  .images = prompt.images,
+                  .images = std::ssize(prompt.images),
                   .unmeasured_documents = prompt.other_files,
                   .audio_bytes = prompt.audio_bytes,
                   .has_audio = prompt.has_audio,

@@ -14,6 +14,15 @@ from standin import Usage
 FOLDER = SHARED / "providers" / "recordings"
 NANO = Decimal("1e-9")
 DEEPSEEK_PEAK_HOURS = (1, 2, 3, 6, 7, 8, 9)
+# Models that are retired or never were, and those that are billed in their place.
+SUBSTITUTES = {
+    "gemini-1.5-flash": "gemini-2.5-flash",
+    "gemini-2.5-pro": "gemini-3.1-pro-preview",
+    "gemini-3-pro-preview": "gemini-3.1-pro-preview",
+    "gpt-5.2-proo": "gpt-5.2",
+    "google/gemini-2.0-flash-exp:free": "google/gemini-2.5-flash",
+    "minimax/minimax-m2:free": "minimax/minimax-m2",
+}
 
 
 @dataclass
@@ -35,6 +44,7 @@ class Recording:
         self.status = recorded["response"]["status"]
         self.body = recorded["response"]["body"]
         self.route = recorded["request"]["path"]
+        self.request = recorded["request"]["body"]
         in_route = self.route.rpartition("/")[2].partition(":")[0]
         self.model = recorded["request"]["body"].get("model", in_route)
 
@@ -53,6 +63,10 @@ class Recording:
             return _responses(events[-1]["response"])
         read = {"anthropic": _anthropic, "gemini": _gemini}.get(self.provider, _chat)
         return read(events)
+
+
+def model_of(recording):
+    return SUBSTITUTES.get(recording.model, recording.model)
 
 
 def names():
@@ -189,7 +203,7 @@ def _gemini(events):
         calls=[[call.get("id"), call["name"], _dump(call["args"])] for call in calls],
         finish="tool_calls" if calls else finishes[candidates[-1]["finishReason"]],
         usage=Usage(
-            input=usage["promptTokenCount"] - cached,
+            input=usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0) - cached,
             output=usage.get("candidatesTokenCount", 0) + thoughts,
             cache_read=cached,
             reasoning=thoughts,

@@ -126,7 +126,7 @@ def _is_pdf(url):
 
 
 def _openai_usage(total_input, details, output, reasoning):
-    read, written = details.cached_tokens, details.cache_write_tokens
+    read, written = details.cached_tokens, details.cache_write_tokens or 0
     return Usage(total_input - read - written, output, read, written, reasoning=reasoning)
 
 
@@ -188,7 +188,7 @@ class Chat(Conversation):
                 usage.prompt_tokens,
                 usage.prompt_tokens_details,
                 usage.completion_tokens,
-                usage.completion_tokens_details.reasoning_tokens,
+                getattr(usage.completion_tokens_details, "reasoning_tokens", 0),
             ),
             cost=Decimal(str(usage.cost)),
             extension=extension,

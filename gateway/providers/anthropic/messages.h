@@ -8,6 +8,7 @@ namespace sandgate::providers {
 // The ProviderState::origin of {signature} or {redacted}. It is stored, so it never changes.
 constexpr std::string_view kAnthropicOrigin = "anthropic";
 
+constexpr std::string_view kBindingBeta = "thinking-binding-controls-2026-08-01";
 constexpr std::string_view kAnthropicVersionHeader = "anthropic-version: 2023-06-01";
 constexpr ToolNameRules kAnthropicToolNames{.max_length = 128};
 

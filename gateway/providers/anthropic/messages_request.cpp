@@ -19,7 +19,6 @@ using Order = Thinking::Order;
 
 constexpr std::size_t kMaxStrictTools = 20;
 constexpr double kMaxTemperature = 1;
-constexpr std::string_view kBindingBeta = "thinking-binding-controls-2026-08-01";
 constexpr std::string_view kFastBeta = "fast-mode-2026-02-01";
 
 bool is_own_thinking(const Part* part) {

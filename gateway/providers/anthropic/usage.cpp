@@ -56,7 +56,7 @@ void read_anthropic_usage(const Json& counters, Metering& metering) {
         parse_service_tier(counters["speed"].as_string()).value_or(ServiceTier::kFast);
   }
   if (const std::string& region = counters["inference_geo"].as_string(); !region.empty()) {
-    usage.is_regional = region != "global" && region != "not_available";
+    usage.is_regional = region.size() == 2;  // Such as "us", unlike "global" and "not_available".
   }
   metering.has_input |= counters.has("input_tokens");
 }

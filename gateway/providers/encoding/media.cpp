@@ -71,9 +71,22 @@ std::uint32_t longest_jpeg_side(std::string_view base64) {
 
 bool is_image(const chat::Media* media) { return media->kind == chat::Media::Kind::kImage; }
 
-Status check_claudes_limits(const std::vector<const chat::Media*>& all,
-                            const router::Model& model) {
-  const auto images = static_cast<std::size_t>(std::ranges::count_if(all, is_image));
+std::uint32_t longest_side_in(std::string_view base64) {
+  constexpr std::size_t kPngWidthOffset = 16;
+  const std::string_view type = sniffed_type(base64);
+  if (type == "image/png") {
+    return std::max(number_at(base64, kPngWidthOffset, 4),
+                    number_at(base64, kPngWidthOffset + 4, 4));
+  }
+  return type == "image/jpeg" ? longest_jpeg_side(base64) : 0;
+}
+
+bool takes_few_types(const router::Model& model) {
+  return model.family == "claude" || model.family == "gpt";
+}
+
+Status check_claudes_limits(std::span<const MediaView> all, const router::Model& model) {
+  const auto images = static_cast<std::size_t>(std::ranges::count_if(all, &MediaView::is_image));
   const std::size_t most =
       model.context_tokens > kShortContextTokens ? kMostImagesInLongContext : kMostImages;
   if (images > most) {
@@ -83,13 +96,13 @@ Status check_claudes_limits(const std::vector<const chat::Media*>& all,
   const std::size_t largest =
       model.maker.empty() ? kLargestClaudeImage : kLargestClaudeImageAtCloud;
   std::size_t bytes = 0;
-  for (const chat::Media* media : all) {
-    bytes += media->base64.size();
-    if (is_image(media) && media->base64.size() > largest) {
+  for (const MediaView& media : all) {
+    bytes += media.base64.size();
+    if (media.is_image && media.base64.size() > largest) {
       return unsupported(model, fmt::format("an image above {} MB in base64", largest / kMiB),
                          "messages");
     }
-    if (longest_side(*media) > longest) {
+    if (longest_side_in(media.base64) > longest) {
       return unsupported(
           model, fmt::format("a side above {} pixels in a request of {} images", longest, images),
           "messages");
@@ -129,31 +142,33 @@ bool has_media(const chat::Request& request, bool (*test)(const chat::Media&)) {
                              [test](const chat::Media* media) { return test(*media); });
 }
 
-std::uint32_t longest_side(const chat::Media& media) {
-  constexpr std::size_t kPngWidthOffset = 16;
-  const std::string_view type = sniffed_type(media.base64);
-  if (type == "image/png") {
-    return std::max(number_at(media.base64, kPngWidthOffset, 4),
-                    number_at(media.base64, kPngWidthOffset + 4, 4));
-  }
-  return type == "image/jpeg" ? longest_jpeg_side(media.base64) : 0;
+std::uint32_t longest_side(const chat::Media& media) { return longest_side_in(media.base64); }
+
+bool takes_as_written(std::span<const MediaView> images, const router::Model& model) {
+  const auto is_taken = [&model](const MediaView& image) {
+    const std::string_view found = sniffed_type(image.base64);
+    return image.base64.empty() || ((found.empty() || found == image.stated_type) &&
+                                    (!takes_few_types(model) ||
+                                     std::ranges::count(kCommonImageTypes, image.stated_type) > 0));
+  };
+  return std::ranges::all_of(images, is_taken) &&
+         (model.family != "claude" || check_claudes_limits(images, model));
 }
 
 Status check_media(const chat::Request& request, const router::Model& model) {
-  const bool is_claude = model.family == "claude";
-  const bool takes_few_types = is_claude || model.family == "gpt";
-  const std::vector<const chat::Media*> all = media_of(request.messages);
-  for (const chat::Media* media : all) {
+  std::vector<MediaView> all;
+  for (const chat::Media* media : media_of(request.messages)) {
+    all.push_back({.is_image = is_image(media), .base64 = media->base64});
     // Audio has prices of its own, which only a model that takes it has in the catalogue.
     if (media->kind == chat::Media::Kind::kAudio && !model.capabilities.audio) {
       return unsupported(model, "audio input", "messages");
     }
-    if (takes_few_types && is_image(media) &&
+    if (takes_few_types(model) && is_image(media) &&
         std::ranges::count(kCommonImageTypes, mime_of(*media)) == 0) {
       return unsupported(model, "input of the type " + mime_of(*media), "messages");
     }
   }
-  return is_claude ? check_claudes_limits(all, model) : Status();
+  return model.family == "claude" ? check_claudes_limits(all, model) : Status();
 }
 
 std::string mime_of(const chat::Media& media) {

@@ -13,11 +13,6 @@ namespace {
 
 constexpr ToolNameRules kParameterRules{.max_length = 64};
 
-bool is_plain_parameter(std::string_view name) {
-  const auto is_taken = [](char letter) { return is_name_letter(letter) || letter == '.'; };
-  return name.size() <= kParameterRules.max_length && std::ranges::all_of(name, is_taken);
-}
-
 template <typename Names>
 void rename_members(Json& object, const Names& names) {
   if (!object.is_object()) {
@@ -40,6 +35,11 @@ void rename_arguments(std::string& arguments, const Names& names) {
 }
 
 }  // namespace
+
+bool is_plain_parameter(std::string_view name) {
+  const auto is_taken = [](char letter) { return is_name_letter(letter) || letter == '.'; };
+  return name.size() <= kParameterRules.max_length && std::ranges::all_of(name, is_taken);
+}
 
 class ParameterNames::Restorer final : public Decoder {
  public:

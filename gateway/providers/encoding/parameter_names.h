@@ -11,6 +11,8 @@
 
 namespace sandgate::providers {
 
+bool is_plain_parameter(std::string_view name);
+
 class ParameterNames {
  public:
   ParameterNames(const chat::Request& request, const router::Model& model);

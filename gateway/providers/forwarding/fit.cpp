@@ -4,6 +4,8 @@
 
 #include "common/text.h"
 #include "gateway/providers/anthropic/messages.h"
+#include "gateway/providers/encoding/media.h"
+#include "gateway/providers/encoding/parameter_names.h"
 #include "gateway/providers/forwarding/speakers.h"
 #include "gateway/providers/openai_format/format_adapter.h"
 #include "gateway/providers/openai_format/responses.h"
@@ -66,6 +68,27 @@ bool has_odd_root(JsonView schema) {
          schema.has("allOf");
 }
 
+// Views into the body as it was written, since decoding would copy megabytes.
+providers::MediaView view_of_image(JsonView block) {
+  const auto unquoted = [](JsonView text) {
+    return text.is_string() ? text.raw().substr(1, text.raw().size() - 2) : std::string_view();
+  };
+  if (block.has("source")) {
+    return {.stated_type = unquoted(block["source"]["media_type"]),
+            .base64 = unquoted(block["source"]["data"])};
+  }
+  constexpr std::string_view kScheme = "data:";
+  constexpr std::string_view kEncoding = ";base64,";
+  const JsonView link = block["image_url"];
+  const std::string_view url = unquoted(link.is_object() ? link["url"] : link);
+  const std::size_t end = url.starts_with(kScheme) ? url.find(kEncoding) : std::string_view::npos;
+  if (end == std::string_view::npos) {
+    return {};
+  }
+  return {.stated_type = url.substr(kScheme.size(), end - kScheme.size()),
+          .base64 = url.substr(end + kEncoding.size())};
+}
+
 JsonView effort_of(const NativeRequest& request) {
   const JsonView root = request.root;
   if (request.dialect == Dialect::kMessages) {
@@ -92,7 +115,7 @@ class Misfits {
     if (in_effort() || (forces_tool_ && quirks_.no_forced_tools) ||
         (is_prefill && (quirks_.no_prefill || outline_.format.kind != FormatKind::kText) &&
          !resumes_turn()) ||
-        request_.prompt.other_files > 0) {
+        request_.prompt.other_files > 0 || in_images() || in_parameter_names()) {
       return true;
     }
     if (speaker_ == Speaker::kAnthropic) {
@@ -114,6 +137,31 @@ class Misfits {
   [[nodiscard]] bool resumes_turn() const {
     const JsonView last = request_.turns().back()["content"];
     return last.is_array() && !last.back()["type"].is("text");
+  }
+
+  [[nodiscard]] bool in_images() const {
+    std::vector<providers::MediaView> images;
+    for (const JsonView block : request_.prompt.images) {
+      providers::MediaView& image = images.emplace_back(view_of_image(block));
+      if (image.base64.contains(R"(\n)")) {
+        return true;  // Wrapped in lines, as the base64 command writes it.
+      }
+      if (image.stated_type.contains('\\')) {
+        image = {};  // Its slashes are escaped, so the provider has to judge it.
+      }
+    }
+    return !providers::takes_as_written(images, model_);
+  }
+
+  [[nodiscard]] bool in_parameter_names() const {
+    return model_.family == "claude" &&
+           std::ranges::any_of(request_.client_tools, [](JsonView tool) {
+             const JsonView schema =
+                 tool.has("function") ? tool["function"]["parameters"] : tool["input_schema"];
+             return any_in(schema["properties"], [](JsonView property) {
+               return !providers::is_plain_parameter(property.key());
+             });
+           });
   }
 
   [[nodiscard]] bool in_effort() const {
@@ -264,6 +312,8 @@ class Misfits {
     const bool is_linked = std::ranges::any_of(request_.prompt.pdfs, &JsonView::is_null);
     return (outline_.choices > 1 && !rules.gives_several_choices) ||
            (has_stop && (quirks_.no_stop || stop.size() > kMostOpenAiStops)) ||
+           (speaker_ == Speaker::kOpenAi &&
+            request_.client_tools.size() > providers::kMostOpenAiChatTools) ||
            tools > quirks_.limit("max_tools").value_or(tools) ||
            (tools == 0 && (root_["tools"].is_array() || root_.has("tool_choice") ||
                            root_.has("parallel_tool_calls"))) ||

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "gateway/providers/anthropic/messages.h"
 #include "gateway/providers/encoding/request_options.h"
 #include "gateway/providers/forwarding/fit.h"
 #include "gateway/providers/forwarding/json_edits.h"
@@ -54,6 +55,9 @@ class RequestEditor {
   }
 
   providers::WireRequest finish() && {
+    if (!betas_.empty()) {
+      wire_.headers.push_back("anthropic-beta: " + join(betas_, ","));
+    }
     wire_.body = edits_.apply(root_);
     return std::move(wire_);
   }
@@ -92,7 +96,6 @@ class RequestEditor {
   }
 
   void write_betas() {
-    std::vector<std::string> betas;
     for (const std::string& beta : request_.betas) {
       // The catalogue has no price for a longer context than the model's row names. The other
       // kinds sign in as a person, or spend on another model or account.
@@ -103,13 +106,10 @@ class RequestEditor {
       if (is_barred) {
         wire_.dropped.push_back("anthropic-beta." + beta);
       } else {
-        betas.push_back(beta);
+        betas_.push_back(beta);
       }
     }
     wire_.headers = request_.headers;
-    if (!betas.empty()) {
-      wire_.headers.push_back("anthropic-beta: " + join(betas, ","));
-    }
   }
 
   // The provider would look these up by their ids, among those of all tenants. The caller's own
@@ -155,6 +155,15 @@ class RequestEditor {
     wire_.path = "/v1/messages";
     const std::int64_t cap = limits.output_cap;
     edits_.set(root_, "max_tokens", std::to_string(cap));
+    for (const JsonView option : root_) {
+      // Anthropic refuses most options with this value, which many libraries write for "not set".
+      if (option.is_null() && option.key() != "max_tokens") {
+        edits_.remove(option);
+      }
+    }
+    if (limits.omits_reasoning) {
+      let_moved_thinking_go();
+    }
     const JsonView budget = root_["thinking"]["budget_tokens"];
     if (cap < request_.outline.max_output_tokens && budget.integer() >= cap) {
       const std::int64_t fitting = std::max(cap - cap / 4, model_.quirks.min_thinking_budget);
@@ -172,6 +181,17 @@ class RequestEditor {
       edits_.set(tool, "max_uses", std::to_string(fetch.max_uses));
       edits_.set(tool, "max_content_tokens", std::to_string(*fetch.max_content_tokens));
     }
+  }
+
+  void let_moved_thinking_go() {
+    const std::string binding = R"({"prefix_mismatch_behavior":"drop_block"})";
+    if (root_["thinking"].is_object()) {
+      edits_.set(root_["thinking"], "block_binding", binding);
+    } else {
+      edits_.set(root_, "thinking", R"({"type":"adaptive","block_binding":)" + binding + "}");
+    }
+    betas_.emplace_back(providers::kBindingBeta);
+    wire_.dropped.emplace_back("messages.thinking");
   }
 
   void limit_responses(const CallLimits& limits) {
@@ -266,6 +286,7 @@ class RequestEditor {
   const router::Model& model_;
   Speaker speaker_;
   JsonEdits edits_;
+  std::vector<std::string> betas_;
   providers::WireRequest wire_;
 };
 

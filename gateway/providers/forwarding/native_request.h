@@ -20,7 +20,7 @@ struct PromptContents {
   std::int64_t text_bytes = 0;
   std::int64_t opaque_bytes = 0;
   std::int64_t items = 0;
-  std::int64_t images = 0;
+  std::vector<JsonView> images;  // Their blocks.
   std::int64_t audio_bytes = 0;
   bool has_audio = false;
   std::vector<JsonView> pdfs;    // Base64, perhaps in a data URL. Null for one that is linked.

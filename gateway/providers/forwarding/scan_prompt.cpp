@@ -126,15 +126,15 @@ class PromptScanner {
   // Returns the string that holds the block's bytes, which are no text.
   JsonView note_media(JsonView block, std::string_view type) {
     if (type == "image") {
-      ++prompt_.images;
+      prompt_.images.push_back(block);
       return block["source"]["data"];
     }
     if (type == "image_url" || type == "input_image" || type == "computer_screenshot") {
-      ++prompt_.images;
+      prompt_.images.push_back(block);
       return block["image_url"].is_object() ? block["image_url"]["url"] : block["image_url"];
     }
     if (type == "image_generation_call") {
-      ++prompt_.images;
+      prompt_.images.push_back(block);
       return block["result"];
     }
     if (type == "document" && block["source"]["type"].is_any({"base64", "url"})) {

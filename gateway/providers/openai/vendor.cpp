@@ -9,8 +9,6 @@ namespace sandgate::providers {
 namespace {
 
 constexpr std::string_view kRefusedParameters[] = {"top_k"};
-constexpr std::size_t kMaxChatTools = 128;
-
 bool is_linked_document(const chat::Media& media) {
   return media.kind == chat::Media::Kind::kDocument && media.base64.empty();
 }
@@ -50,7 +48,8 @@ class OpenAiAdapter final : public OpenAiFormatAdapter {
     const Thinking thinking = plan_thinking(request, model, unused);
     const bool thinks = thinking.is_on;
     if (model.quirks.responses_only || has_media(request, is_linked_document) ||
-        request.tools.size() > kMaxChatTools || (request.hosted.any() && request.choices == 1) ||
+        request.tools.size() > kMostOpenAiChatTools ||
+        (request.hosted.any() && request.choices == 1) ||
         (thinks && model.quirks.responses_for_tools && !request.tools.empty())) {
       return true;
     }

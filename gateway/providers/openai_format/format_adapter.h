@@ -47,6 +47,8 @@ struct ServerRules {
   bool has_unlisted_tokens = false;  // See UsageCounters::add_unlisted().
 };
 
+constexpr std::size_t kMostOpenAiChatTools = 128;  // Its Responses API takes more.
+
 // A Chat Completions request while it is written.
 struct ChatDraft {
   const chat::Request& request;

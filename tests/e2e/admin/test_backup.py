@@ -50,7 +50,6 @@ def content_of(folder):
 def test_a_backup_taken_under_load_restores_to_a_consistent_state(tmp_path, gateway, workspace):
     backup = tmp_path / "backup"
     confirmed, done = [], threading.Event()
-    (gateway.data / "models.json").write_text("{}")
 
     def keep_running():
         for number in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
@@ -73,7 +72,6 @@ def test_a_backup_taken_under_load_restores_to_a_consistent_state(tmp_path, gate
 
     copy, open_workspace = restored(backup, workspace.user)
     assert content_of(backup) == files
-    (copy.data / "models.json").unlink()
     with copy:
         again = open_workspace()
         assert again.get("marker-name") == b"marker-content"

@@ -94,6 +94,8 @@ def test_reasoning_text_is_kept_apart_from_the_answer(begin, providers, dialect,
 
 
 def test_stop_sequences(begin, providers, dialect, wire):
+    if dialect == "responses" and wire in ("openai", "responses"):
+        pytest.skip("OpenAI gets this unknown field, and refuses it")
     providers.queue(Reply("one two END three"))
     conversation = begin(stop=["END"])
     if dialect == "responses":  # The format has no such field, so it counts as unknown.

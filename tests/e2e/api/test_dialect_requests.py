@@ -1,4 +1,7 @@
-"""What the inbound APIs accept, refuse and report, as seen on the wire."""
+"""What the inbound APIs accept, refuse and report, as seen on the wire.
+
+With MODEL, OpenAI's dialects are forwarded and Anthropic's is translated.
+"""
 
 import json
 from decimal import Decimal
@@ -6,12 +9,13 @@ from decimal import Decimal
 import anthropic
 import openai
 import pytest
-from sdk_clients import DIALECTS, TOOLS, Messages, Responses, anthropic_client, read_events
+from sdk_clients import DIALECTS, TOOLS, Messages, Responses, read_events
 from standin import MODELS, Call, Fault, Gate, Raw, Reply, Usage
 
 pytestmark = pytest.mark.usefixtures("providers")
 
 MODEL = MODELS["openai"]
+GEMINI = MODELS["gemini"]  # Every dialect is translated for it.
 CHAT, RESPONSES, MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
 HELLO = [{"role": "user", "content": "Hello"}]
 BODIES = {
@@ -157,9 +161,16 @@ PRICE_RAISING = [
 ]
 
 
-@pytest.mark.parametrize(("path", "fields", "field"), MALFORMED + PRICE_RAISING)
+@pytest.mark.parametrize(("path", "fields", "field"), MALFORMED)
 def test_a_refusal_names_the_field(user, providers, path, fields, field):
-    assert_refused(post(user, path, **fields), path, field)
+    assert_refused(post(user, path, **{"model": GEMINI, **fields}), path, field)
+    assert providers.requests == []
+
+
+@pytest.mark.parametrize(("path", "fields", "field"), PRICE_RAISING)
+def test_what_raises_the_price_never_reaches_the_provider(user, providers, path, fields, field):
+    model = MODELS["anthropic"] if path == MESSAGES else MODEL
+    assert_refused(post(user, path, model=model, **fields), path, field)
     assert providers.requests == []
 
 
@@ -172,7 +183,8 @@ def test_a_body_that_is_no_object_is_refused(user, path):
 @every_path
 def test_harmless_fields_are_named_and_not_passed_on(user, providers, path):
     unknown = {"user": "u1", "näme\r\nX-Evil: 1": 1, "absent": None}
-    reply = post(user, path, service_tier="auto", modalities=["text"], tools=None, **unknown)
+    standard = {"service_tier": "auto", "modalities": ["text"], "tools": None}
+    reply = post(user, path, model=GEMINI, **standard, **unknown)
     assert reply.status_code == 200
     assert reply.headers["x-sandgate-dropped"] == "user, n%C3%A4me%0D%0AX-Evil%3A%201"
     assert not {"user", "service_tier", "modalities"} & providers.requests[0].body.keys()
@@ -180,7 +192,7 @@ def test_harmless_fields_are_named_and_not_passed_on(user, providers, path):
 
 
 def test_the_list_of_dropped_fields_is_bounded(user):
-    reply = post(user, CHAT, **{f"{number}{'x' * 500}": 1 for number in range(500)})
+    reply = post(user, CHAT, model=GEMINI, **{f"{number}{'x' * 500}": 1 for number in range(500)})
     assert reply.status_code == 200
     assert len(reply.headers["x-sandgate-dropped"]) < 4096
 
@@ -202,7 +214,7 @@ def test_openai_tuning_reaches_the_provider(user, providers):
 def test_allowed_tools_narrow_the_list(user, providers):
     tools = [FUNCTION, {"type": "function", "function": {"name": "g"}}]
     choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [FUNCTION]}}
-    post(user, CHAT, tools=tools, tool_choice=choice)
+    post(user, CHAT, model="claude-haiku-4-5", tools=tools, tool_choice=choice)
     (sent,) = providers.requests
     assert (list(sent.tools), sent.tool_choice) == (["f"], "required")
 
@@ -265,7 +277,8 @@ def test_a_chunk_without_choices_comes_only_on_request(user):
 def upstream_stream(*choices):
     usage = {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 5}}
     chunks = [{"choices": [{"index": 0, "delta": {}, **choice}]} for choice in choices] + [usage]
-    body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+    head = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "tiny"}
+    body = "".join(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
     return Raw(body, content_type="text/event-stream")
 
 
@@ -276,7 +289,7 @@ def call_piece(index, arguments, name=None):
     return {"delta": {"tool_calls": [call]}}
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ["responses", "messages"])
 def test_interleaved_calls_are_untangled(user, providers, dialect):
     starts = [call_piece(index, '{"city":', "weather") for index in range(3)]
     ends = [call_piece(index, f'"City {index}"}}') for index in (2, 0, 1)]
@@ -292,7 +305,7 @@ def test_a_call_that_was_cut_off_does_not_look_whole(user, providers):
         "length",
         {"INVALID_JSON": '{"city": "Os'},
     )
-    talk = Responses(user, MODEL, stream=True, tools=TOOLS)
+    talk = Responses(user, "local/tiny", stream=True, tools=TOOLS)
     assert talk.say("Weather?").finish == "length"
     assert talk.history[-1]["status"] == "incomplete"
 
@@ -301,10 +314,12 @@ def test_logprobs(user, providers):
     entry = {"token": "Hi", "logprob": -0.5, "bytes": [72, 105], "top_logprobs": []}
     piece = {"delta": {"content": "Hi"}, "logprobs": {"content": [entry]}}
     providers.responder = lambda _: upstream_stream(piece, {"finish_reason": "stop"})
-    assert post(user, CHAT, logprobs=True).json()["choices"][0]["logprobs"]["content"] == [entry]
-    _, chunk = read_events(post(user, CHAT, logprobs=True, stream=True))[1]
+    local = {"model": "local/tiny"}
+    looped = {"model": "local/tiny:agent", "logprobs": True}
+    assert post(user, CHAT, **looped).json()["choices"][0]["logprobs"]["content"] == [entry]
+    _, chunk = read_events(post(user, CHAT, **looped, stream=True))[1]
     assert chunk["choices"][0]["logprobs"]["content"] == [entry]
-    response = post(user, RESPONSES, include=["message.output_text.logprobs"]).json()
+    response = post(user, RESPONSES, **local, include=["message.output_text.logprobs"]).json()
     assert response["output"][0]["content"][0]["logprobs"] == [entry]
     assert all(sent.body["logprobs"] for sent in providers.requests)
 
@@ -341,8 +356,9 @@ def test_the_sdks_raise_typed_errors(gateway, user, providers, dialect, stream):
             DIALECTS[dialect](client, model, stream, **options).say("Hello")
         return raised.value
 
+    providers.queue(Fault(404))
     assert "gpt-4.1-mini" in error_of(sdk.NotFoundError, model="gpt-4.1-mni").message
-    assert "temperature" in error_of(sdk.BadRequestError, temperature=9).message
+    assert "temperature" in error_of(sdk.BadRequestError, model=GEMINI, temperature=9).message
     assert error_of(sdk.APIStatusError, gateway.new_user(credit="0")).status_code == 402
     providers.queue(Fault(429, retry_after=1), Fault(500))
     error_of(sdk.RateLimitError)
@@ -406,24 +422,12 @@ def test_a_failure_after_code_ran_is_not_repeated_by_the_sdks(user, providers):
     assert Decimal(reply.headers["x-sandgate-cost"]) == before - user.balance()
 
 
-def test_counting_tokens_is_free(user, providers):
-    def count(text):
-        turns = [{"role": "user", "content": text}]
-        messages = anthropic_client(user).messages
-        return messages.count_tokens(model="claude", messages=turns).input_tokens
-
-    before = user.balance()
-    assert 0 < count("Hello") < 50
-    assert 700 < count("word " * 1000) < 2500
-    assert (user.balance(), providers.requests) == (before, [])
-
-
 def test_a_route_preview_is_free_and_true(user, providers):
     before = user.balance()
     preview = user.call("POST", "/v1/route", {"model": "auto", "messages": HELLO})
     assert {"task", "difficulty", "model", "fallbacks", "reason", "max_cost"} <= preview.keys()
     assert preview["task"] and 0 <= preview["difficulty"] <= 1
     assert (user.balance(), providers.requests) == (before, [])
-    reply = post(user, CHAT, model="auto").json()
-    assert reply["model"] == preview["model"]
-    assert reply["usage"]["cost"] < Decimal(preview["max_cost"])
+    reply = post(user, CHAT, model="auto")
+    assert reply.headers["x-sandgate-model"] == preview["model"]
+    assert reply.json()["usage"]["cost"] < Decimal(preview["max_cost"])

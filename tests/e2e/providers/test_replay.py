@@ -10,7 +10,7 @@ import anthropic
 import openai
 import pytest
 import recordings
-from recordings import Recording
+from recordings import Recording, model_of
 from sdk_clients import DIALECTS, TOOLS, openai_client
 from standin import Raw
 
@@ -19,14 +19,13 @@ pytestmark = pytest.mark.skipif(
 )
 
 API_ERROR = (openai.APIError, anthropic.APIError)
-# Models that are retired or never were, and those that are billed in their place.
-SUBSTITUTES = {
-    "gemini-1.5-flash": "gemini-2.5-flash",
-    "gemini-2.5-pro": "gemini-3.1-pro-preview",
-    "gemini-3-pro-preview": "gemini-3.1-pro-preview",
-    "gpt-5.2-proo": "gpt-5.2",
-    "google/gemini-2.0-flash-exp:free": "google/gemini-2.5-flash",
-    "minimax/minimax-m2:free": "minimax/minimax-m2",
+# test_forwarding.py replays to a provider's own dialects, which are not translated.
+FORWARDED = {
+    "anthropic": {"messages"},
+    "openai": {"chat", "responses"},
+    "deepseek": {"chat"},
+    "openrouter": {"chat"},
+    "gemini": set(),
 }
 # The status that a client gets for each recorded refusal. A bad key is the operator's problem.
 STATUSES = {"400": 400, "401": 502, "404": 404, "429": 429, "400-bad-key": 502}
@@ -37,15 +36,11 @@ EMBEDDINGS = [name for name in NAMES if "embeddings" in name]
 ANSWERS = [name for name in NAMES if name not in REFUSALS + EMBEDDINGS]
 
 
-def model_of(recording):
-    return SUBSTITUTES.get(recording.model, recording.model)
-
-
 def replays(user, providers, recording):
-    """One conversation for each dialect, streamed and not, each with other splits."""
+    """One conversation for each other dialect, streamed and not, each with other splits."""
     model = f"{recording.provider}/{model_of(recording)}"
     for dialect, conversation in DIALECTS.items():
-        for stream in (False, True):
+        for stream in () if dialect in FORWARDED[recording.provider] else (False, True):
             seed = zlib.crc32(f"{recording.path.name} {dialect} {stream}".encode())
             providers.queue(Raw.recording(recording.path, seed))
             print(f"{dialect}, stream={stream}, seed={seed}")
@@ -92,7 +87,7 @@ def test_a_recorded_answer(user, providers, name):
         assert answer.cost in charges_around(recording, expected, start)
         balance -= answer.cost
     assert (user.balance(), user.held()) == (balance, 0)
-    assert len(providers.requests) == 2 * len(DIALECTS)
+    assert len(providers.requests) == 2 * len(DIALECTS.keys() - FORWARDED[recording.provider])
 
 
 @pytest.mark.parametrize("name", REFUSALS)

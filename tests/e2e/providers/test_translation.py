@@ -48,7 +48,7 @@ def value_at(body, path):
 def test_every_native_model_completes_a_tool_loop_with_any_tuning(user, providers, effort):
     tuning = {"temperature": 1.5, "top_p": 0.5, "seed": 1, "presence_penalty": 1, "stop": ["\n\n"]}
     for model in NATIVE_CHAT_MODELS:
-        if "tools" not in CATALOGUE[CATALOGUE[model].get("same_as", model)]["capabilities"]:
+        if not user.call("GET", f"/v1/models/{model}")["capabilities"]["tools"]:
             continue
         fields = {"tools": [tool(strict=True)], "reasoning_effort": effort, **tuning}
         providers.queue(Reply(reasoning="Hm.", calls=[Call("weather")]), Reply("Sunny."))
@@ -82,7 +82,7 @@ def test_every_native_model_completes_a_tool_loop_with_any_tuning(user, provider
         ("deepseek-flash", "medium", "reasoning_effort", "high"),
         ("deepseek-flash", "none", "thinking.type", "disabled"),
         (MODELS["openrouter"], "low", "reasoning.max_tokens", 2048),
-        ("openrouter/openai/gpt-5.2", "low", "reasoning.effort", "low"),
+        ("openrouter/openai/gpt-5.2", "low", "reasoning_effort", "low"),
     ],
 )
 def test_an_effort_becomes_what_the_model_takes(user, providers, model, effort, path, value):
@@ -231,6 +231,7 @@ def test_a_bound_thinking_block_survives_an_edited_system_prompt(user, providers
         {"role": "user", "content": [result]},
     ]
     user.call("POST", "/v1/messages", body | {"system": "It is 10:01."})
+    assert "bound to a different" in providers.requests.pop(1).refusal
     assert providers.requests[1].turns[1].reasoning == "Hm."
 
 

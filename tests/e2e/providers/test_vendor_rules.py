@@ -168,7 +168,7 @@ def test_a_model_that_cannot_be_forced_is_asked_and_auto_avoids_it(user, provide
     reply = ask(user, "claude-opus-5-5", **forced)
     assert reply.headers["x-sandgate-dropped"] == "tool_choice"
     assert "calling the tool weather" in providers.requests[0].last_text
-    for mode in ("auto", "auto:best", "auto:cheap"):
+    for mode in ("auto", "auto-best", "auto-cheap"):
         ask(user, mode, "Prove that there are infinitely many primes.", **forced).raise_for_status()
         assert providers.requests[-1].tool_choice == "weather"
 
@@ -195,7 +195,7 @@ def test_the_chats_options_follow_the_model_that_is_tried(gateway, providers):
     providers.responder = lambda r: Reply("Yes.") if r.provider == "openai" else Fault(503)
     chat = WebUser.new(gateway, credit="50.00").chat()
     question = "Refactor this Python module and fix the race condition in its thread pool."
-    assert chat.ask(question, model="auto:best")["status"] == "done"
+    assert chat.ask(question, model="auto-best")["status"] == "done"
     first, *_, last = providers.requests
     assert (first.provider, first.shows_reasoning) == ("anthropic", True)
     assert (last.provider, last.thinking, last.shows_reasoning) == ("openai", True, False)

@@ -11,8 +11,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from harness import Gateway
-from provider_calls import ask, failure_of
-from standin import Gate, Reply, Usage, wait_until
+from provider_calls import NO_POOL, ask, failure_of, spent
+from standin import Fault, Gate, Reply, Usage, wait_until
 
 EXPORT = {
     "anthropic": {
@@ -99,9 +99,13 @@ def test_cache_writes_cost_more_from_gpt_5_6_on(user):
 
 
 def test_an_unknown_name_gets_the_nearest_ones(user, providers):
-    reply = ask(user, "claude-haiku-45")
-    assert failure_of(reply) == (404, "model_not_found")
-    assert "claude-haiku-4-5" in reply.json()["error"]["message"]
+    providers.queue(Fault(404))
+    for name in ("claude-haiku-45", "cluade-haiku-4-5"):
+        reply = ask(user, name)
+        assert failure_of(reply) == (404, "model_not_found")
+        assert "claude-haiku-4-5" in reply.json()["error"]["message"]
+    assert [sent.model for sent in providers.requests] == ["claude-haiku-45"]
+    assert spent(user) == 0
 
 
 def test_the_operator_changes_prices_and_adds_models(tmp_path, providers):
@@ -182,7 +186,7 @@ def test_an_update_shows_its_changes_and_reaches_the_running_server(tmp_path, pr
         assert "changed  openai/gpt-4.1-mini: input 0.40 -> 3.00, output 1.60 -> 4.00" in shown
         assert "new      anthropic/claude-opus-6: 7.00/9.00" in shown
         assert "1 changed, 1 new, 1 unchanged, 3 skipped." in shown
-        assert not (gateway.data / "models.json").exists()
+        assert "claude-opus-6" not in gateway.run("models", "list").stdout
 
         assert gateway.run("models", "update", export).returncode == 0
         wait_until(lambda: user.get("/v1/models/claude-opus-6").is_success)
@@ -233,26 +237,33 @@ def test_an_update_comes_from_a_url(tmp_path):
 def test_a_file_that_is_no_export_changes_nothing(tmp_path, text):
     gateway = Gateway(tmp_path)
     gateway.run("models", "update", write_export(tmp_path))
-    saved = (gateway.data / "models.json").read_bytes()
+    listed = gateway.run("models", "list").stdout
     (tmp_path / "bad.json").write_text(text)
     result = gateway.run("models", "update", tmp_path / "bad.json")
     assert result.returncode == 1
     assert "no models.dev export" in result.stderr
-    assert (gateway.data / "models.json").read_bytes() == saved
+    assert gateway.run("models", "list").stdout == listed
 
 
-def test_newer_built_in_prices_beat_an_old_update(tmp_path):
-    gateway = Gateway(tmp_path)
-    gateway.run("models", "update", write_export(tmp_path))
+@pytest.mark.parametrize(("date", "price"), [("2020-01-01", "0.40"), ("2099-01-01", "3.00")])
+def test_an_update_that_the_first_release_saved_is_kept(tmp_path, date, price):
+    """Newer built-in prices win over it."""
+    rows = {name: {"input": 3, "output": 4} for name in ("openai/gpt-4.1-mini", "openai/gpt-7")}
+    gateway = Gateway(tmp_path, NO_POOL)
+    gateway.start().stop()
     saved = gateway.data / "models.json"
-    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"date": "2020-01-01"}))
-    assert gateway.run("models", "list", "gpt-4.1-mini").stdout.splitlines()[1].split()[1] == "0.40"
-    assert "claude-opus-6" in gateway.run("models", "list").stdout
+    saved.write_text(json.dumps({"version": 1, "date": date, "models": rows}))
+    for _ in ("imported", "restarted"):
+        with gateway, gateway.new_user() as user:
+            assert user.call("GET", "/v1/models/gpt-4.1-mini")["pricing"]["input"] == price
+            assert user.call("GET", "/v1/models/gpt-7")["pricing"]["output"] == "4.00"
+        assert not saved.exists()
 
 
-def test_a_damaged_update_leaves_the_running_catalogue_alone(tmp_path, providers):
-    with Gateway(tmp_path, env=providers.env) as gateway:
-        (gateway.data / "models.json").write_text("{")
-        wait_until(lambda: "catalogue_not_reloaded" in gateway.log())
-        assert ask(gateway.new_user(), "gpt-4o").is_success
-        assert "Remove it" in gateway.run("models", "list").stderr
+def test_a_reset_forgets_the_updates(tmp_path):
+    gateway = Gateway(tmp_path)
+    built_in = gateway.run("models", "list").stdout
+    gateway.run("models", "update", write_export(tmp_path))
+    assert gateway.run("models", "list").stdout != built_in
+    assert gateway.run("models", "reset").returncode == 0
+    assert gateway.run("models", "list").stdout == built_in

@@ -7,6 +7,7 @@ from collections import deque
 
 from .chat import Chat
 from .chat_vendors import DeepSeekChat, OpenAiChat, OpenRouterChat
+from .counts import COUNT_ROUTES
 from .embeddings import GeminiEmbeddings, OpenAiEmbeddings
 from .gemini import Gemini
 from .media import MEDIA_ROUTES
@@ -60,6 +61,7 @@ ROUTES = [
     ("compatible", r"POST /v1/chat/completions", "chat", Chat),
     ("compatible", r"POST /v1/embeddings", "embeddings", OpenAiEmbeddings),
     ("compatible", r"GET /v1/models", "models", None),
+    *COUNT_ROUTES,
     *MEDIA_ROUTES,
 ]
 

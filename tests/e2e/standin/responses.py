@@ -78,6 +78,10 @@ def _text_and_media(content):
 class Responses(Wire):
     preamble_events = 2
 
+    def __init__(self, memory):
+        super().__init__(memory)
+        self._begun = {}
+
     def read(self, request):
         body = request.body
         request.model = body["model"]
@@ -243,6 +247,7 @@ class Responses(Wire):
         final = self._finish(request, answer, output)
         begun = {**final, "status": "in_progress", "output": [], "usage": None}
         begun |= {"incomplete_details": None, "tool_usage": responses_tools.tool_usage([])}
+        self._begun = begun
         yield {"type": "response.created", "response": begun}, 0
         yield {"type": "response.in_progress", "response": begun}, 0
         for index, (item, tokens) in enumerate(output):
@@ -252,7 +257,7 @@ class Responses(Wire):
 
     def failure_event(self):
         error = {"code": "server_error", "message": "The server had an error."}
-        failed = {"status": "failed", "error": error, "output": [], "usage": None}
+        failed = self._begun | {"status": "failed", "error": error, "output": [], "usage": None}
         events = [
             {"type": "error", "error": error},
             {"type": "response.failed", "response": failed},
@@ -335,6 +340,9 @@ def _response(request, answer, output):
         "incomplete_details": {"reason": reason} if reason else None,
         "error": None,
         "output": output,
+        "parallel_tool_calls": True,
+        "tool_choice": request.body.get("tool_choice") or "auto",
+        "tools": request.body.get("tools") or [],
         "service_tier": openai_rules.served_tier(request, answer),
         "tool_usage": responses_tools.tool_usage(answer.uses) if answer.report_usage else None,
         "usage": counts if answer.report_usage else None,
