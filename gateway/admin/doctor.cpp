@@ -176,7 +176,7 @@ void report_catalogue(Report& report, const Invocation& invocation) {
   const std::string age = state.refreshed_at > 0
                               ? "refreshed at " + format_time(state.refreshed_at)
                               : "built-in prices of " + router::builtin_rows().date;
-  if (!catalogue::FeedSettings::read(invocation.config).refreshes) {
+  if (!catalogue::FeedSettings::read(invocation.config).refreshes && state.problem.empty()) {
     report.advise(true, "catalogue", age + "; the daily refresh is turned off", "");
     return;
   }

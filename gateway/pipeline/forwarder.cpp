@@ -78,6 +78,9 @@ std::optional<StoredTurn> Forwarder::last_route() const {
     // Without it the router only chooses afresh.
     (void)context_.turns.read(caller_.user_id, [&](TurnReader& reader) -> Status {
       TRY(TurnLookup found, reader.find(route_key(opening_, last->text, last->first_call_id)));
+      if (const std::string id = key_of_id(last->first_call_id); !found.turn && !id.empty()) {
+        TRY(found, reader.find(id));  // A named model's answer, kept for its reasoning.
+      }
       turn = std::move(found.turn);
       return {};
     });

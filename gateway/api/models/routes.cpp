@@ -54,6 +54,9 @@ class Offer {
     }
     if (name != kDemo && !router::parse_mode(name)) {
       TRY(const router::ModelPtr model, catalogue_.resolve(name, is_configured_));
+      if (!catalogue_.find(model->id)) {
+        return Failure(catalogue_.not_known(name, is_configured_));  // It would only be tried.
+      }
       if (model->retired && allowed_.contains(model->id)) {
         return Entry{model->id, model};
       }

@@ -54,6 +54,7 @@ class AnthropicEncoder : RequestEncoder {
     write_format();
     write_tools();
     TRY_OK(write_messages());
+    drop_names_and_image_details();
     limit_cache_marks(body_);
     if (request_.service_tier == "fast") {
       parameters_.send("service_tier", body_, "speed");

@@ -40,6 +40,10 @@ class AnthropicAdapter final : public Adapter {
   }
 
   [[nodiscard]] ToolNameRules tool_name_rules() const override { return kAnthropicToolNames; }
+
+  [[nodiscard]] HostedSupport hosted_support(const router::Model& /*model*/) const override {
+    return kAnthropicHostedTools;
+  }
 };
 
 }  // namespace

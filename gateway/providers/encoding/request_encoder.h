@@ -21,6 +21,21 @@ class RequestEncoder {
         parameters_(request),
         thinking_(plan_thinking(request, model, parameters_)) {}
 
+  // For the formats that have no place for these two.
+  void drop_names_and_image_details() {
+    for (const chat::Message& message : request_.messages) {
+      if (!message.name.empty()) {
+        parameters_.drop("messages.name");
+        break;
+      }
+    }
+    if (has_media(request_, [](const chat::Media& media) {
+          return !media.detail.empty() && media.detail != "auto";
+        })) {
+      parameters_.drop("image.detail");
+    }
+  }
+
   [[nodiscard]] WireRequest finish(std::string path, std::vector<std::string> headers = {}) const {
     return {.path = std::move(path),
             .headers = std::move(headers),

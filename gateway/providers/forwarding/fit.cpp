@@ -333,7 +333,8 @@ class Misfits {
                part["image_url"].is_string();
       };
       const bool is_late_system = role.is("system") && turn.span() != first.span();
-      return ((role.is("developer") || is_late_system) && !takes_any_system) ||
+      return (role.is("developer") && !takes_any_system) ||
+             (is_late_system && rules.needs_one_system_message) ||
              any_in(turn["content"], is_unfit) || in_chat_answer(turn, rules);
     });
   }
@@ -400,8 +401,9 @@ bool dropped_reasoning(const NativeRequest& request, Speaker speaker) {
 
 Fit fit_of(const NativeRequest& request, const router::Model& model) {
   const Speaker speaker = speaker_for(request.dialect, model);
+  const bool has_regional_price = model.price.regional_ppm != PriceCard().regional_ppm;
   if (request.needs_translation || speaker == Speaker::kNone ||
-      has_foreign_option(request, speaker) ||
+      has_foreign_option(request, speaker) || (request.is_regional && !has_regional_price) ||
       lacks_hosted_tool(request.outline.hosted, model.capabilities)) {
     return Fit::kNone;
   }

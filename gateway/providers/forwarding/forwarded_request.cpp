@@ -206,7 +206,7 @@ class RequestEditor {
     }
     // What the provider never stores, no tenant can reach there. Sandgate keeps it in its stead.
     edits_.set(root_, "store", "false");
-    if (request_.outline.store && model_.capabilities.reasoning) {
+    if (model_.capabilities.reasoning) {
       include_encrypted_reasoning();
     }
     for (const JsonView item : request_.turns()) {

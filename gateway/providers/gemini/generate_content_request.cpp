@@ -79,6 +79,7 @@ class GeminiEncoder : RequestEncoder {
       add_system_text(*spoken_text(*part));
     }
     write_contents();
+    drop_names_and_image_details();
     write_functions();
     write_hosted_tools();
     parameters_.send("service_tier", body_, "serviceTier");

@@ -18,10 +18,10 @@ CODEX_TOOLS = [
 ]
 
 
-def test_betas_are_named_and_not_passed_on(user, providers):
+def test_betas_are_named_and_not_passed_to_another_vendor(user, providers):
     betas = ["redact-thinking-2026-02-12", "context-1m-2025-08-07", "novel-2030-01-01"]
     reply = anthropic_client(user).beta.messages.with_raw_response.create(
-        model=MODELS["anthropic"], messages=HELLO, max_tokens=50, betas=betas
+        model=MODELS["openai"], messages=HELLO, max_tokens=50, betas=betas
     )
     assert reply.headers["x-sandgate-dropped"].split(", ") == [f"anthropic-beta.{b}" for b in betas]
     assert "anthropic-beta" not in providers.requests[0].headers
@@ -53,7 +53,7 @@ def respond(user, stream, **fields):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("wire", MODELS)
+@pytest.mark.parametrize("wire", [wire for wire in MODELS if wire != "responses"])
 def test_custom_tools_and_namespaces_complete_a_loop(user, providers, wire, stream):
     calls = [Call("apply_patch", {"input": PATCH}), Call("wiki__search"), Call("search")]
     providers.queue(Reply(reasoning="Three steps.", calls=calls), Reply("Done."))

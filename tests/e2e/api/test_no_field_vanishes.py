@@ -157,12 +157,20 @@ DIALECTS = {
         {"messages": [HELLO], "max_tokens": 2000},
     ),
 }
-# These have their effect in the gateway, or only repeat what the request says elsewhere.
-NOT_FOR_THE_PROVIDER = {
-    "/v1/chat/completions": set(),
-    "/v1/responses": set(),
-    "/v1/messages": set(),
-}
+# Patterns of the fields that the provider need not hear of.
+NOT_FOR_THE_PROVIDER = [
+    # They have their effect in the gateway.
+    r"store|metadata|stream_options.*|stop_sequences|container(\.id)?|.*\.memory_limit",
+    # The sample asks for what is done anyway, or is for tools in a request that has none.
+    r"reasoning(\.summary)?|text|output_config|service_tier|.*\.(parameters|citations|clear_at)",
+    r"input:configuration_update\.(reasoning|text)|parallel_tool_calls|.*disable_parallel_tool_use",
+    # OpenAI caches without marks, and a tool that is added later is loaded by that.
+    r"(.*\.)?cache_control.*|(input:additional_tools|.*:tool_addition)\..*\.defer_loading",
+    r".*:tool_addition\..*\.(max_characters|max_content_tokens)",
+    # Bookkeeping and details of an earlier answer, which the client only sends back.
+    r"input(:\w+)?\.(id|status)|.*output_text\.logprobs|input:shell_call_output\.max_output_length",
+    r"input:image_generation_call\..*|input:web_search_call\.results.*|.*_tool_result\.c(aller|ontent:.*)",
+]
 
 
 @pytest.mark.parametrize("route", DIALECTS)
@@ -176,7 +184,8 @@ def test_every_field_of_the_sdk_has_an_effect_or_is_named(user, stand_in, route)
     walk = Walk(user, stand_in, route, {**base, "model": model})
     walk.visit(kind, lambda body: body)
     assert walk.checked > 50
-    assert walk.silent == NOT_FOR_THE_PROVIDER[route], " ".join(sorted(walk.silent))
+    lost = [name for name in walk.silent if not re.fullmatch("|".join(NOT_FOR_THE_PROVIDER), name)]
+    assert not lost, " ".join(sorted(lost))
 
 
 def dropped_from(user, route, body):

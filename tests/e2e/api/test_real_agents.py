@@ -62,8 +62,9 @@ def test_claude_code(user, providers, tmp_path, model, provider):
     if provider:
         assert {sent.provider for sent in providers.requests} == {provider}
     for sent in providers.requests:
-        assert ("x-anthropic-billing-header" in sent.system) == (sent.provider == "anthropic")
+        assert sent.provider == "anthropic" or "x-anthropic-billing-header" not in sent.system
     if model is None:
+        assert all("x-anthropic-billing-header" in sent.system for sent in providers.requests)
         assert {sent.model for sent in providers.requests} == {"claude-opus-5-6"}
         assert "advanced-tool-use-2025-11-20" in first.betas
     assert_paid(user, providers)

@@ -188,7 +188,9 @@ def test_claude_cites_a_document_in_the_agent_loop(user, providers, stream):
     fields = {"model": f"{CLAUDE}:agent"}
     answer = message(user, stream, messages=[ABOUT_DOCUMENTS], **fields)
     (cited,) = [block for block in answer.content if block.citations]
-    assert (cited.text, cited.citations[0].type) == ("it is green.", "char_location")
+    # A stream's block has begun before the gateway knows where its citation starts.
+    assert cited.text == ("I read that " * stream) + "it is green."
+    assert cited.citations[0].type == "char_location"
     sent = providers.requests[0].body["messages"][0]["content"][0]
     assert {name: sent[name] for name in DOCUMENT} == DOCUMENT
     message(user, False, messages=[ABOUT_DOCUMENTS, as_turn(answer), THANKS], **fields)

@@ -38,7 +38,10 @@ def assert_sent_as_it_came(sent, recording):
     assert all(sent.cap == own[cap] for cap in CAPS if own.get(cap))
     edits = ["model", *CAPS, "stream_options"]
     if recording.provider == "openrouter":
-        edits += ["usage"]
+        # The hold bounds the price of its hosts, and none may keep the prompt.
+        ours = ("max_price", "data_collection")
+        assert without(sent.body["provider"], *ours) == without(own.get("provider", {}), *ours)
+        edits += ["provider"]
     if sent.api == "responses":
         assert sent.body["store"] is False
         edits += ["store", "include"]

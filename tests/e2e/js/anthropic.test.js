@@ -8,7 +8,7 @@ const { citySchema, forecast, greeting, model, saying, weather } = setup;
 const clientWith = (apiKey) => new Anthropic({ baseURL: setup.url, apiKey, maxRetries: 0 });
 const client = clientWith(setup.key);
 const asking = (text, fields) => ({ model, max_tokens: 4000, messages: saying(text), ...fields });
-const thinking = { type: "adaptive" };
+const thinking = { type: "adaptive", display: "summarized" };
 
 for (const model of setup.models) {
   test(`the stream helper gives thinking, text and usage with ${model}`, async () => {

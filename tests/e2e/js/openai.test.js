@@ -91,7 +91,8 @@ for (const [name, ask] of Object.entries(streams)) {
     await assert.rejects(ask(clientWith("sg-wrong"), "hello"), OpenAI.AuthenticationError);
     await assert.rejects(ask(clientWith(setup.emptyKey), "hello"), { status: 402 });
     await assert.rejects(ask(client, "hello", { model: "nothing" }), OpenAI.NotFoundError);
-    await assert.rejects(ask(client, "hello", { top_p: 5 }), { status: 400, param: "top_p" });
+    const translated = { model: "gemini", top_p: 5 };
+    await assert.rejects(ask(client, "hello", translated), { status: 400, param: "top_p" });
     await assert.rejects(ask(client, "limited"), OpenAI.RateLimitError);
     await assert.rejects(ask(client, "break"), OpenAI.APIError);
   });

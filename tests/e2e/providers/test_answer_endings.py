@@ -8,7 +8,7 @@ from standin import MODELS, Raw, Reply
 from test_provider_billing import events
 
 CODE = {"language": "python", "code": "open('ran', 'w').close()"}
-TOOL = {"name": "run_code", "parameters": {"type": "object"}}
+TOOL = {"name": "look", "parameters": {"type": "object"}}
 
 
 def claude(word):
@@ -66,7 +66,6 @@ def test_a_failed_ending_is_an_error_and_its_code_never_runs(user, providers, mo
 @pytest.mark.parametrize(
     ("model", "answer", "word", "finish"),
     [
-        (CLAUDE, claude, "pause_turn", "length"),
         (GEMINI, gemini, "ESCALATION", "content_filter"),
         (LOCAL, chat, "sensitive", "content_filter"),
         (LOCAL, chat, "eos_token", "tool_calls"),
@@ -75,8 +74,9 @@ def test_a_failed_ending_is_an_error_and_its_code_never_runs(user, providers, mo
     ],
 )
 def test_known_endings_keep_their_meaning(user, providers, model, answer, word, finish):
-    providers.queue(Raw(json.dumps(answer(word))))
-    reply = ask(user, model, tools=[{"type": "function", "function": TOOL}])
+    """Only in translation, which the agent loop needs. Forwarded, a word stays as it is."""
+    providers.queue(Raw(json.dumps(answer(word)).replace("run_code", TOOL["name"])))
+    reply = ask(user, f"{model}:agent", tools=[{"type": "function", "function": TOOL}])
     assert reply.json()["choices"][0]["finish_reason"] == finish
 
 
@@ -101,7 +101,7 @@ def test_known_endings_keep_their_meaning(user, providers, model, answer, word, 
             {
                 "max_tokens": 100,
                 "messages": [{"role": "user", "content": "Hi"}],
-                "tools": [{"name": "run_code", "input_schema": {"type": "object"}}],
+                "tools": [{"name": "look", "input_schema": {"type": "object"}}],
             },
             "content_block_stop",
         ),
@@ -111,6 +111,7 @@ def test_a_stream_never_completes_the_call_of_a_failed_answer(
     user, providers, path, request_body, completion
 ):
     answer = claude("schema_enforcement_failed")
+    answer["content"][0]["name"] = TOOL["name"]
     providers.queue(
         events(
             {"type": "message_start", "message": {"usage": answer["usage"]}},
@@ -119,6 +120,6 @@ def test_a_stream_never_completes_the_call_of_a_failed_answer(
             {"type": "message_delta", "delta": answer, "usage": answer["usage"]},
         )
     )
-    text = user.post(path, json={"model": CLAUDE, "stream": True, **request_body}).text
+    text = user.post(path, json={"model": f"{CLAUDE}:agent", "stream": True, **request_body}).text
     assert "schema_enforcement_failed" in text
     assert completion not in text

@@ -160,7 +160,7 @@ def test_retries_back_off_with_jitter(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "expected"),
     [
-        (Fault(400, "Pictures of cats only."), (400, "provider_refused")),
+        (Fault(400, "Pictures of cats only."), (400, None)),  # As the provider wrote it.
         (Fault(kind="context"), (400, "context_length_exceeded")),
         (Fault(404), (404, "model_not_found")),
         (Fault(kind="quota"), (502, "provider_quota_exhausted")),
@@ -208,7 +208,7 @@ def test_a_redirect_is_not_followed(providers, user):
 
 def test_an_endless_reply_is_cut_off(providers, user):
     providers.queue(Raw((b": " + b"x" * 10_000 + b"\n\n") * 1300))
-    reply = ask(user)
+    reply = ask(user, MODELS["gemini"])
     assert reply.status_code == 502
     assert "max_reply_mb" in reply.text
 
@@ -283,7 +283,7 @@ def test_a_stream_that_breaks_at_token_40_ends_in_an_error(providers, user, mode
     providers.queue(Reply(SIXTY_WORDS, **{ending: 40}))
     stream = ask_stream(user, model, fallbacks=[GPT])
     assert stream.text.split() == SIXTY_WORDS.split()[:40]
-    assert stream.finish is None
+    assert stream.finish in (None, "error")  # The second is OpenRouter's own word.
     assert stream.events[-1]["error"]["message"]
     assert len(providers.requests) == 1
     assert spent(user) > 0

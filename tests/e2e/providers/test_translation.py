@@ -220,7 +220,7 @@ def test_a_bound_thinking_block_survives_an_edited_system_prompt(user, providers
     body = {
         "model": "claude-fable-5-1",
         "max_tokens": 4000,
-        "thinking": {"type": "adaptive"},
+        "thinking": {"type": "adaptive", "display": "summarized"},
         "tools": [{"name": "weather", "input_schema": SCHEMA}],
         "messages": [{"role": "user", "content": "Weather?"}],
     }

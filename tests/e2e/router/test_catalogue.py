@@ -42,7 +42,9 @@ EXPORT = {
                 "cost": {
                     "input": 3,
                     "output": 4,
-                    "tiers": [{"tier": {"type": "context", "size": 100}, "input": 6, "output": 8}],
+                    "tiers": [
+                        {"tier": {"type": "context", "size": 100}, "input": 3.5, "output": 8}
+                    ],
                 }
             },
         }
@@ -67,7 +69,7 @@ def write_export(folder, export=EXPORT):
 
 def test_an_openrouter_key_alone_serves_all_four_families(tmp_path, providers):
     names = {
-        "claude": "anthropic/claude-sonnet-5.5",
+        "claude": "anthropic/claude-sonnet-5.6",
         "gpt": "openai/gpt-6.2-sol",
         "gemini": "google/gemini-3.7-flash",
         "deepseek": "deepseek/deepseek-v4.1-flash",
@@ -192,7 +194,7 @@ def test_an_update_shows_its_changes_and_reaches_the_running_server(tmp_path, pr
         wait_until(lambda: user.get("/v1/models/claude-opus-6").is_success)
         for _ in ("running", "restarted"):
             assert cost_of(user, providers, "gpt-4.1-mini", 100) == 100 * 3 + 4
-            assert cost_of(user, providers, "gpt-4.1-mini", 101) == 101 * 6 + 8
+            assert cost_of(user, providers, "gpt-4.1-mini", 101) == 101 * Decimal("3.5") + 8
             assert cost_of(user, providers, "gpt-4o") == 10 * Decimal("2.5") + 10
             # The new model has its relatives' rules, or the stand-in would refuse this.
             assert ask(user, "claude-opus-6", temperature=0, reasoning_effort="low").is_success
@@ -246,10 +248,10 @@ def test_a_file_that_is_no_export_changes_nothing(tmp_path, text):
 
 
 @pytest.mark.parametrize(("date", "price"), [("2020-01-01", "0.40"), ("2099-01-01", "3.00")])
-def test_an_update_that_the_first_release_saved_is_kept(tmp_path, date, price):
+def test_an_update_that_the_first_release_saved_is_kept(tmp_path, providers, date, price):
     """Newer built-in prices win over it."""
     rows = {name: {"input": 3, "output": 4} for name in ("openai/gpt-4.1-mini", "openai/gpt-7")}
-    gateway = Gateway(tmp_path, NO_POOL)
+    gateway = Gateway(tmp_path, NO_POOL, providers.env)
     gateway.start().stop()
     saved = gateway.data / "models.json"
     saved.write_text(json.dumps({"version": 1, "date": date, "models": rows}))

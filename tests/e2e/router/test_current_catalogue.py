@@ -10,6 +10,7 @@ import pytest
 from harness import Gateway
 from moved_clock import MovedClock
 from paid_requests import assert_verified
+from postgres import Postgres
 from provider_calls import NO_POOL, ask, failure_of, spent
 from seaweed import Seaweed
 from standin import Fault, Reply, Usage, wait_until

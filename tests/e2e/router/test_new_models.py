@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 import pytest
-from provider_calls import ask, failure_of, text_of
+from provider_calls import ask, text_of
 from standin import Reply
 from test_catalogue import cost_of
 
@@ -37,6 +37,7 @@ def test_a_new_model_is_served_at_its_price_and_by_its_rules(user, providers, mo
 
 
 @pytest.mark.parametrize("model", ["claude-opus-5-5", "claude-opus-5-6", "claude-sonnet-5-6"])
-def test_a_forced_tool_is_refused_before_the_call(user, providers, model):
+def test_a_model_that_cannot_be_forced_is_asked_to_call_the_tool(user, providers, model):
     reply = ask(user, model, tools=TOOLS, tool_choice="required")
-    assert (failure_of(reply), providers.requests) == ((400, "unsupported_feature"), [])
+    assert reply.headers["x-sandgate-dropped"] == "tool_choice"
+    assert "Answer by calling one of your tools." in providers.requests[0].last_text

@@ -27,6 +27,8 @@ def _media_url(part):
         return part["image_url"]["url"]
     if part["type"] == "file":
         return part["file"].get("file_data", "")
+    if part["type"] != "input_audio":
+        return part["type"]
     audio = part["input_audio"]
     return f"data:audio/{audio['format']};base64,{audio['data']}"
 

@@ -259,8 +259,8 @@ class Responses(Wire):
         error = {"code": "server_error", "message": "The server had an error."}
         failed = self._begun | {"status": "failed", "error": error, "output": [], "usage": None}
         events = [
-            {"type": "error", "error": error},
-            {"type": "response.failed", "response": failed},
+            {"type": "error", "error": error, **error, "sequence_number": 998},
+            {"type": "response.failed", "response": failed, "sequence_number": 999},
         ]
         return b"".join(named_event(event).data for event in events)
 
@@ -290,7 +290,8 @@ def _content_events(item, tokens):
     if item["type"] == "function_call":
         for token in tokens:
             yield {"type": "response.function_call_arguments.delta", "delta": token}
-        yield {"type": "response.function_call_arguments.done", "arguments": item["arguments"]}
+        whole = {"name": item["name"], "arguments": item["arguments"]}
+        yield {"type": "response.function_call_arguments.done", **whole}
         return
     if item["type"] == "custom_tool_call":
         yield {"type": "response.custom_tool_call_input.delta", "delta": item["input"]}
@@ -309,12 +310,13 @@ def _content_events(item, tokens):
         field = "refusal" if kind == "refusal" else "text"
         blank = {**part, field: ""} | ({"annotations": []} if kind == "output_text" else {})
         yield {"type": f"response.{holder}.added", "part": blank, **place}
+        extra = {"logprobs": []} if kind == "output_text" else {}
         for token in tokens:
-            yield {"type": f"response.{kind}.delta", "delta": token, **place}
+            yield {"type": f"response.{kind}.delta", "delta": token, **place, **extra}
         for index, annotation in enumerate(part.get("annotations", [])):
             added = {"annotation": annotation, "annotation_index": index, **place}
             yield {"type": "response.output_text.annotation.added", **added}
-        yield {"type": f"response.{kind}.done", field: part[field], **place}
+        yield {"type": f"response.{kind}.done", field: part[field], **place, **extra}
         yield {"type": f"response.{holder}.done", "part": part, **place}
 
 
