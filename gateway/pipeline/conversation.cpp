@@ -274,6 +274,9 @@ void Conversation::store(const StoredTurn& turn, const AnswerKeys& keys, const O
   if (!outcome.executions.empty() && !options_.caller_keeps_transcript) {
     aliases.push_back(key_of_id(outcome.executions.front().call.id));
   }
+  if (const auto calls = chat::tool_calls_of(outcome.choices.front().message); !calls.empty()) {
+    aliases.push_back(key_of_id(calls.front()->id));  // All that a forwarded request is read for.
+  }
   std::erase(aliases, "");
   const std::string id = options_.answer_id.empty() ? new_id("turn") : options_.answer_id;
   const Status stored = store_.put(user_id_, key_of_id(id), aliases, turn);

@@ -127,6 +127,8 @@ CallBounds bounds_of(const Settings& settings, const chat::Request& request, con
                     .may_write_cache = is_marked || !caches_on_request(model),
                     .may_write_cache_1h = size.longest_cache == chat::CacheMark::kOneHour,
                     .may_hear_audio = size.has_audio,
+                    .may_see_images = size.images > 0,
+                    .may_draw = model.capabilities.image_generation,
                     .service_tier = tier_for(request, model)};
   add_tool_bounds(bounded_tools(request.hosted, most_uses), model, bounds);
   return bounds;

@@ -263,8 +263,13 @@ Result<bool> TurnStore::has_used_loop(const std::string& user_id) {
     return false;
   }
   TRY(const SecretKey user_key, keyring_.key_of(user_id));
-  TRY(const std::optional<Row> mark, database_.read([&](Transaction& transaction) {
-    return read_row(transaction, user_id, row_key(user_key, kAgentUserKey));
+  TRY(const std::optional<Row> mark, database_.read([&](Transaction& transaction)
+                                                        -> Result<std::optional<Row>> {
+    TRY(std::optional<Row> own, read_row(transaction, user_id, row_key(user_key, kAgentUserKey)));
+    return own ? own
+               : transaction.query_one(
+                     "SELECT 1 FROM hidden_turns WHERE user_id = ?1 AND is_unmarked = 1 LIMIT 1",
+                     {user_id});
   }));
   return mark.has_value();
 }

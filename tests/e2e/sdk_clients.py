@@ -224,7 +224,11 @@ class Responses(Conversation):
         return {"store": False}
 
     def _remember(self, response):
-        self.history += [item.to_dict() for item in response.output]
+        # The SDK's helpers add fields of their own, which OpenAI refuses.
+        self.history += [
+            item.model_dump(exclude_unset=True, by_alias=True, exclude={"parsed_arguments"})
+            for item in response.output
+        ]
 
     def _fields(self):
         options = self.options

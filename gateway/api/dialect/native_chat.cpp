@@ -173,10 +173,8 @@ Result<forwarding::NativeRequest> read_native(http::Exchange& exchange, Dialect 
 Result<forwarding::NativeRequest> scan_native(http::Exchange& exchange, Dialect dialect,
                                               std::string body) {
   const auto header = [&exchange](std::string_view name) { return exchange.header(name); };
-  TRY(forwarding::NativeRequest request,
-      forwarding::NativeRequest::scan(dialect, std::move(body), header));
-  TRY_OK(exchange.memory().grow(request.index.bytes_used()));
-  return request;
+  TRY_OK(exchange.memory().grow(forwarding::JsonIndex::most_bytes_for_request(body)));
+  return forwarding::NativeRequest::scan(dialect, std::move(body), header);
 }
 
 Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequest& request) {

@@ -32,8 +32,12 @@ class ForwardedChat final : public ForwardedReply {
 
   std::string failure(const Error& error, const Totals& totals, bool may_quote) override {
     const std::string quoted = may_quote && has_output() ? quoted_error(totals) : "";
-    return quoted.empty() ? event_text({}, with_totals(http::openai_error(error).dump(), totals))
-                          : ending_with_totals(ending_.size(), totals) + quoted;
+    if (quoted.empty()) {
+      return event_text({}, with_totals(http::openai_error(error).dump(), totals));
+    }
+    // An error that follows the finish reason is followed by the usual end.
+    return ending_with_totals(ending_.size(), totals) + quoted +
+           (ending_.empty() ? "" : event_text({}, "[DONE]"));
   }
 
  private:

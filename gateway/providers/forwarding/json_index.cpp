@@ -290,8 +290,12 @@ Result<JsonView> JsonIndex::read(std::string& text, Source source) {
   return JsonView(state_->spans.data());
 }
 
-std::int64_t JsonIndex::bytes_used() const {
-  return static_cast<std::int64_t>(state_->spans.capacity() * sizeof(JsonSpan));
+std::int64_t JsonIndex::most_bytes_for_request(std::string_view text) {
+  // Each value but the first follows one of these. Those inside strings only loosen the bound.
+  const auto values = static_cast<std::size_t>(std::ranges::count_if(
+      text, [](char byte) { return byte == ',' || byte == '[' || byte == '{'; }));
+  // While the list grows, the old one and one of twice its size both exist.
+  return static_cast<std::int64_t>(3 * sizeof(JsonSpan) * std::min(values + 1, kMaxRequestValues));
 }
 
 }  // namespace sandgate::forwarding

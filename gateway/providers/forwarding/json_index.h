@@ -100,7 +100,7 @@ class JsonIndex {
   // Reads an object. It gives `text` some spare capacity, and points into it from then on, also
   // after the string is moved.
   Result<JsonView> read(std::string& text, Source source);
-  [[nodiscard]] std::int64_t bytes_used() const;
+  static std::int64_t most_bytes_for_request(std::string_view text);
 
  private:
   struct State;

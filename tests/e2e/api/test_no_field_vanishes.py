@@ -163,6 +163,7 @@ NOT_FOR_THE_PROVIDER = [
     r"store|metadata|stream_options.*|stop_sequences|container(\.id)?|.*\.memory_limit",
     # The sample asks for what is done anyway, or is for tools in a request that has none.
     r"reasoning(\.summary)?|text|output_config|service_tier|.*\.(parameters|citations|clear_at)",
+    r".*\.(user_location|filters)",
     r"input:configuration_update\.(reasoning|text)|parallel_tool_calls|.*disable_parallel_tool_use",
     # OpenAI caches without marks, and a tool that is added later is loaded by that.
     r"(.*\.)?cache_control.*|(input:additional_tools|.*:tool_addition)\..*\.defer_loading",

@@ -51,8 +51,10 @@ def assert_sent_as_it_came(sent, recording):
 def without_our_additions(event, theirs):
     if "response" in event:
         return event | {"response": without_our_additions(event["response"], theirs["response"])}
-    if "sandgate" in event and "usage" in event and "cost" not in theirs["usage"]:
-        event = event | {"usage": without(event["usage"], "cost")}
+    if "sandgate" in event and "usage" in event:
+        # OpenRouter's own cost gives way to the charge.
+        own_cost = {name: value for name, value in theirs["usage"].items() if name == "cost"}
+        event = event | {"usage": without(event["usage"], "cost") | own_cost}
     return without(event, "sandgate")
 
 

@@ -101,7 +101,9 @@ def test_gemini_takes_no_bound_so_its_charge_stops_at_the_hold(user, providers):
 
 
 def test_a_stream_that_breaks_is_charged_the_searches_that_it_showed(user, providers):
-    providers.queue(Reply("One two three.", uses=searches(2), usage=USAGE, cut_after=1))
+    providers.queue(
+        Reply("One two three four five six.", uses=searches(2), usage=USAGE, cut_after=5)
+    )
     assert ask_stream(user, CLAUDE, web_search_options={}).error
     assert Decimal("0.02") < spent(user) < Decimal("0.04")
 
@@ -139,7 +141,7 @@ def test_a_fetch_alone_is_held_as_the_search_that_openai_makes_of_it(user, provi
     assert spent(user) == token_cost(GPT) + 8 * ROWS[GPT]["per_search"]
 
 
-@pytest.mark.parametrize("mode", ["auto", "auto:cheap", "auto:best"])
+@pytest.mark.parametrize("mode", ["auto", "auto-cheap", "auto-best"])
 def test_auto_chooses_only_models_that_search(user, providers, mode):
     providers.responder = lambda _: Fault(503)
     assert respond(user, mode, [SHELL, {"type": "web_search"}]).status_code == 503

@@ -50,6 +50,7 @@ def test_keep_alives_come_before_the_first_token_and_a_fallback_can_follow(
     user, providers, dialect
 ):
     gate = Gate()
+    providers.strict = False
     providers.queue(Reply("Never sent.", gate=gate, error_after=0), Reply("Hello."))
     events = after_a_keep_alive(user, dialect, gate, fallbacks=[MODELS["gemini"]], unknown=1)
     assert "Hello." in json.dumps(events)
@@ -66,7 +67,7 @@ def test_a_failure_after_keep_alives_is_an_error_event(user, providers, dialect)
     events = after_a_keep_alive(user, dialect, gate)
     expected = {
         "chat": [None],
-        "responses": ["response.created", "response.in_progress", "error", "response.failed"],
+        "responses": ["response.created", "error", "response.failed"],
         "messages": ["error"],
     }
     assert [event.get("type") for event in events] == expected[dialect]

@@ -52,11 +52,11 @@ def test_a_turn_that_made_room_is_not_taken_for_a_later_twin(user, providers):
     assert not is_recalled(user, providers, turns[0])
 
 
-def test_answers_beyond_the_last_thousand_are_let_go_in_steps(user, providers):
+def test_answers_beyond_the_last_ten_thousand_are_let_go_in_steps(user, providers):
     first = hide_a_round(user, providers, "First.", 10)
     later = [AGAIN, {"role": "assistant", "content": "Yes."}]
-    assert is_recalled(user, providers, first + later * 1498)
-    assert not is_recalled(user, providers, first + later * 1499)
+    assert is_recalled(user, providers, first + later * 19_998)
+    assert not is_recalled(user, providers, first + later * 19_999)
 
 
 def test_a_users_oldest_responses_make_room(gateway, user, providers):

@@ -71,7 +71,7 @@ def test_an_openrouter_key_alone_serves_all_four_families(tmp_path, providers):
     names = {
         "claude": "anthropic/claude-sonnet-5.6",
         "gpt": "openai/gpt-6.2-sol",
-        "gemini": "google/gemini-3.7-flash",
+        "gemini": "google/gemini-3.8-flash",
         "deepseek": "deepseek/deepseek-v4.1-flash",
         "claude-haiku-4-5": "anthropic/claude-haiku-4.5",
         "gemini/gemini-2.5-pro": "google/gemini-2.5-pro",

@@ -46,7 +46,13 @@ def owner(gateway):
     user.signed_in = WebUser(gateway).join(link_token(gateway, user_id), "someone")
     chat = user.signed_in.chat()
     chat.ask(PRIVATE)
+    upload = {"files": {"file": (f"{PRIVATE}.txt", PRIVATE)}}
+    stored = user.post("/v1/files", data={"purpose": "user_data"}, **upload).json()
+    container = user.call("POST", "/v1/containers", {"name": PRIVATE})
+    inside = user.post(f"/v1/containers/{container['id']}/files", **upload).json()
     user.things = {
+        "/v1/files/": [stored["id"]],
+        "/v1/containers/": [container["id"], inside["id"]],
         "/web/conversations/": [chat.id, chat.last_turn_id],
         "/v1/keys/": [user.key_id],
         "/v1/workspaces/": [PRIVATE, f"{PRIVATE}.txt"],

@@ -140,7 +140,7 @@ def test_long_and_odd_paths_are_answered(user):
     assert user.get("/" + "a" * 9000).status_code == 400
     assert user.get("/v1/workspaces/a/files/%ff").status_code == 400
     assert user.get("/v1/nothing").status_code == 404
-    assert user.get(CHAT).headers["Allow"] == "POST"
+    assert user.get("/v1/embeddings").headers["Allow"] == "POST"
 
 
 def test_slow_senders_are_cut_off(gateway, user):

@@ -33,7 +33,7 @@ def with_zeros_in_a_schema():
 
 def with_zeros_in_arguments():
     call = {"name": "f", "arguments": json.dumps({"n": ZEROS}, separators=(",", ":"))}
-    request = chat()
+    request = chat() | {"model": MODELS["anthropic"]}  # Its arguments have to be parsed.
     request["messages"] += [
         {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": call}]},
         {"role": "tool", "tool_call_id": "c", "content": "done"},
@@ -87,6 +87,7 @@ class Flood:
 def test_json_that_is_far_larger_than_its_text_stays_within_the_budget(
     tmp_path, providers, make_request
 ):
+    providers.strict = False
     config = "[server]\nmemory_budget_mb = 256\n" + NO_SANDBOXES
     with Gateway(tmp_path, config, providers.env) as gateway:
         if is_sanitized(gateway):

@@ -342,6 +342,8 @@ def _response(request, answer, output):
         "incomplete_details": {"reason": reason} if reason else None,
         "error": None,
         "output": output,
+        "metadata": request.body.get("metadata") or {},
+        "store": request.body.get("store") is not False,
         "parallel_tool_calls": True,
         "tool_choice": request.body.get("tool_choice") or "auto",
         "tools": request.body.get("tools") or [],
