@@ -47,8 +47,9 @@ void add_tool_bounds(const chat::HostedTools& tools, const router::Model& model,
   const router::Capabilities& can = model.capabilities;
   bounds.web_searches = uses_of(tools.web_search, can.web_search);
   bounds.web_fetches = uses_of(tools.web_fetch, can.web_fetch);
-  // A model without a tool for it opens pages with its search.
-  bounds.web_searches += uses_of(tools.web_fetch, can.web_search && !can.web_fetch);
+  if (!tools.web_search && model.vendor() == "openai") {
+    bounds.web_searches = bounds.web_fetches;  // It opens pages with its search tool.
+  }
   const std::int64_t drawings = uses_of(tools.image_generation, can.image_generation);
   bounds.image_tool_input = drawings * kMostInputPerDrawing;
   bounds.image_tool_output = drawings * kMostTokensPerDrawing;

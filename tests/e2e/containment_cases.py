@@ -55,7 +55,10 @@ FILES = {
     "chmod a runtime's file": "os.chmod(c['runtime_file'], 0o666); True",
     "find /usr writable": "not os.statvfs('/usr').f_flag & os.ST_RDONLY",
     "find the root writable": "not os.statvfs('/').f_flag & os.ST_RDONLY",
-    "inherit a descriptor": "len(os.listdir('/proc/self/fd')) > 4",
+    # The Python runner gets its cells on one socket.
+    "inherit a descriptor": (
+        "len(os.listdir('/proc/self/fd')) > 4 + os.path.realpath('/proc/self/fd/3').count('socket:')"
+    ),
 }
 
 PROCESSES = {

@@ -8,6 +8,8 @@
 exec {sandgate_channel}<&3 3<&-
 sandgate_state=/tmp/.bash-state
 sandgate_cell=/tmp/.cell
+sandgate_start=
+sandgate_chained=
 sandgate_own='^(BASH.*|COMP_.*|EPOCH.*|FUNCNAME|GROUPS|LINENO|S?RANDOM|SECONDS|_|sandgate_.*)$'
 
 sandgate_save() {
@@ -45,7 +47,25 @@ sandgate_receive() {
   builtin kill -KILL $$ "$BASHPID" # The gateway has left.
 }
 
+# Models write `cd app && make` also where they expect each command to start afresh. The next cell
+# shows which they meant: if it names `app` again, and there is none inside, it starts outside.
+sandgate_choose_folder() {
+  local entered=${PWD#"$sandgate_start"/} edge='[^[:alnum:]_./-]'
+  entered=${entered%%/*}
+  if [[ -n $sandgate_chained && -n $entered && ! -e $entered &&
+    " $sandgate_code " =~ $edge(\./)?"$entered"(/|$edge) ]]; then
+    builtin cd -- "$sandgate_start" 2>/dev/null || :
+  fi
+  # After a cell without `cd`, the folder that was left is still the one to return to.
+  local any_cd='(^|[^[:alnum:]_])cd ' chained_cd='(^|[^[:alnum:]_])cd [^;&|'$'\n'']+&&'
+  if [[ $sandgate_code =~ $any_cd ]]; then
+    sandgate_start=$PWD sandgate_chained=
+    [[ ! $sandgate_code =~ $chained_cd ]] || sandgate_chained=yes
+  fi
+}
+
 sandgate_begin_cell() {
+  sandgate_choose_folder
   [[ -z ${OUTPUT_DIR-} ]] || /bin/mkdir -p "$OUTPUT_DIR"
   builtin trap '{ sandgate_end_cell; } 2>/dev/null' EXIT
   builtin trap 'exit 130' INT

@@ -109,7 +109,7 @@ def test_doctor_reports_each_layer_as_it_is(gateway):
     report = gateway.run("doctor")
     assert report.returncode == 0, report.stdout
     marks = {line[8:22].strip(): line[:8].strip() for line in report.stdout.splitlines()}
-    for layer in ("namespaces", "user", "privileges", "seccomp", "files", "network", "libraries"):
+    for layer in ("namespaces", "user", "privileges", "seccomp", "files", "network", "runtime"):
         assert marks[layer] == "ok"
     assert "landlock" in marks
     assert (marks["cgroups"] == "ok") == bool(cgroups_of(gateway.process.pid))

@@ -11,7 +11,7 @@ from sandbox_support import STARTED_AS, output, put_file, request_body, run, ser
 def registry():
     with Registry() as server:
         server.add_wheel("leaf", "1.0")
-        server.add_wheel("networkx", "1.0", requires=["leaf", "requests"])
+        server.add_wheel("graphs", "1.0", requires=["leaf", "requests"])
         server.add_wheel("numpy", "99.0")
         server.add_npm_package("tiny", "1.0.0", scripts={"postinstall": "touch script-ran"})
         yield server
@@ -30,20 +30,20 @@ def gateway(registry):
 
 @pytest.mark.parametrize("started_as", STARTED_AS)
 def test_a_package_is_installed_stays_and_is_cached(registry, started_as):
-    code = "import networkx, leaf; networkx.version"
+    code = "import graphs, leaf; graphs.version"
     # The registry is the one that the host's pip uses.
     with serving(started_as, env={"PIP_INDEX_URL": f"{registry.url}/simple"}) as gateway:
         user = gateway.new_user()
         assert "`packages`" in run(user, "import leaf")["stderr"]
-        result = run(user, code, packages=["networkx"])
+        result = run(user, code, packages=["graphs"])
         assert (result["stdout"], result["files"]) == ("'1.0'\n", []), result
 
         registry.requests.clear()
         gateway.restart()
         assert output(user, code) == "'1.0'\n"
-        assert output(user, "networkx; python3 -c 'import leaf'", "bash") == "networkx ran\n"
+        assert output(user, "graphs; python3 -c 'import leaf'", "bash") == "graphs ran\n"
         assert run(user, "import leaf", workspace="other")["status"] == "error"
-        assert output(gateway.new_user(), code, packages=["networkx"]) == "'1.0'\n"
+        assert output(gateway.new_user(), code, packages=["graphs"]) == "'1.0'\n"
         assert registry.requests == []
         assert "Read-only" in run(user, "import leaf; open(leaf.__file__, 'w')")["stderr"]
 

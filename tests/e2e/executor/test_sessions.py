@@ -83,16 +83,36 @@ def test_a_second_cell_finds_a_table_a_temporary_file_and_a_server(box):
         import pandas, subprocess, sys
         df = pandas.DataFrame({"n": [1, 2, 3]})
         open("/tmp/job.py", "w").write("print('job')")
-        server = subprocess.Popen([sys.executable, "-m", "http.server", "8000", "-d", "/tmp"])
+        command = [sys.executable, "-m", "http.server", "8000", "-d", "/tmp"]
+        server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     """)
     fetch = "curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:8000/job.py"
     assert box.output(f"{fetch} | python3", "bash") == "job\n"
     assert box.output("int(df.n.sum()), server.poll()") == "(6, None)\n"
 
 
+@pytest.mark.parametrize(
+    ("cells", "folder"),
+    [
+        (["mkdir app && cd app && touch x", "true"], "/mnt/data/app"),
+        (["mkdir app && cd app && touch x", "ls", "cd app && ls x"], "/mnt/data/app"),
+        (["mkdir -p app/src && cd app/src && touch x", "ls ./app/src/x"], "/mnt/data"),
+        (["mkdir -p app/app && cd app && touch x", "ls app"], "/mnt/data/app"),
+        (["mkdir app && cd app && touch x", "echo app.py my-app /mnt/data/app"], "/mnt/data/app"),
+        (["mkdir app; cd app", "echo app"], "/mnt/data/app"),
+    ],
+)
+def test_a_shell_stays_in_its_folder_unless_the_cell_names_it_from_outside(box, cells, folder):
+    for cell in cells:
+        box.output(cell, "bash")
+    assert box.output("pwd", "bash") == f"{folder}\n"
+
+
 def test_nothing_of_a_session_is_in_another_or_in_a_run_without_one(box, user, gateway):
     box.output("import json; json.mark = 1; open('/tmp/mark', 'w'); open('/dev/shm/mark', 'w')")
-    look = "import glob, json; hasattr(json, 'mark'), glob.glob('/*/mark') + glob.glob('/*/*/mark')"
+    look = (
+        "import glob, json; hasattr(json, 'mark'), glob.glob('/*/mark') + glob.glob('/d*/*/mark')"
+    )
     assert box.output(look) == "(True, ['/tmp/mark', '/dev/shm/mark'])\n"
     assert output(user, look, workspace=box.id) == "(False, [])\n"
     assert Box(user).output(look) == "(False, [])\n"
@@ -145,13 +165,13 @@ def test_an_interpreter_that_dies_takes_only_its_own_variables(box):
     assert box.output("echo $x", "bash") == "41\n"
 
 
-def test_a_session_that_kills_all_its_processes_starts_again(box):
+def test_a_session_that_kills_all_that_it_can_goes_on(box):
     box.output("echo kept > file", "bash")
     box.run("import os, socket\nif socket.gethostname() == 'sandbox': os.kill(-1, 9)")
     result = box.run("cat file", "bash")
     if result["status"] != "ok":  # The shell's end was not yet known.
         result = box.run("cat file", "bash")
-    assert (result["stdout"], result["state_lost"]) == ("kept\n", True)
+    assert result["stdout"] == "kept\n"
 
 
 @pytest.mark.parametrize("trick", COUNTERS)

@@ -34,8 +34,8 @@ READERS = {
     ),
     "json and parquet into duckdb": (
         "import duckdb; t = pd.read_csv('table.csv'); t.to_parquet('/tmp/t.parquet')\n"
-        "t.to_json('/tmp/t.json', orient='records')\n"
-        "duckdb.sql(\"from '/tmp/t.parquet' natural join '/tmp/t.json' order by people\").df().city.tolist()",
+        "t.to_json('/tmp/u.json', orient='records')\n"
+        "duckdb.sql(\"from '/tmp/t.parquet' natural join '/tmp/u.json' order by people\").df().city.tolist()",
         CITIES,
     ),
     "feather, orc, xml and stata": (
@@ -83,7 +83,7 @@ READERS = {
         "!pdftotext -upw made-up /tmp/e.pdf - | head -1",
         "Dear Zoë",
     ),
-    "pdf with cjk": ("!pdftotext table.pdf - | grep 東京", "東京"),
+    "pdf with cjk": ("!pdftotext table.pdf - | grep -o 東京", "東京"),
     "pictures to pdf and back": (
         "import img2pdf, pdf2image, pypdfium2; pdf = img2pdf.convert(['red.jpg', 'red.png'])\n"
         "pages = [*pdf2image.convert_from_bytes(pdf), pypdfium2.PdfDocument(pdf)[0].render().to_pil()]\n"

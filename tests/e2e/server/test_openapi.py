@@ -166,7 +166,7 @@ def send_generated(cases, example, headers):
 def test_the_example_and_generated_requests(gateway, stand_in, schema, name):
     stand_in.reset()
     method, path = name.split()
-    stand_in.strict = "/audio/" not in path  # A generated upload has no file name.
+    stand_in.strict = not path.startswith("/v1/audio/trans")  # A generated upload has no file name.
     operation = schema[path][method]
     world = World(gateway, stand_in)
     headers = world.credentials(path, operation.definition.raw["x-access"])

@@ -13,7 +13,7 @@ OPENAI_FIELDS = """model messages audio frequency_penalty logit_bias logprobs ma
     safety_identifier seed service_tier stop store stream stream_options temperature tool_choice
     tools top_logprobs top_p user verbosity web_search_options moderation functions function_call"""
 OPENAI_MESSAGE_FIELDS = (
-    "role content name refusal tool_calls tool_call_id audio annotations function_call"
+    "role content name refusal tool_calls tool_call_id audio annotations function_call parsed"
 )
 OPENAI_PART_FIELDS = "type text refusal image_url file input_audio prompt_cache_breakpoint"
 
