@@ -36,7 +36,7 @@ set(CPACK_PACKAGE_CONTACT "The Sandgate authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "AI gateway with prepaid credits and a code sandbox")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "One endpoint and one balance for every model. The code that a model writes
-runs in a throwaway sandbox.")
+runs in an isolated sandbox.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

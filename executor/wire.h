@@ -30,7 +30,7 @@ enum class Runner : std::uint8_t {
 constexpr std::size_t kRunnerCount = 5;
 
 // A sandbox has its workspace at both. Were one a link, `find` and `du` would stop at it.
-constexpr std::array kWorkspacePaths = {"/mnt/data", "/workspace"};
+inline constexpr std::array kWorkspacePaths = {"/mnt/data", "/workspace"};
 
 struct Message {
   Json body;

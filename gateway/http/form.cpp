@@ -15,7 +15,7 @@ namespace sandgate::http {
 namespace {
 
 constexpr std::string_view kFormType = "multipart/form-data";
-constexpr std::string_view kLineEnd = "\r\n";
+constexpr std::string_view kFormLineEnd = "\r\n";
 constexpr std::size_t kMaxParts = 256;
 constexpr std::size_t kMaxPartHeadBytes = std::size_t{16} * 1024;
 constexpr std::size_t kMaxBoundaryBytes = 200;
@@ -151,7 +151,7 @@ Result<FormParser> FormParser::start(std::string_view content_type, PartOpener o
   FormParser parser;
   parser.open_part_ = std::move(open_part);
   parser.reserve_ = std::move(reserve);
-  parser.delimiter_ = fmt::format("{}--{}", kLineEnd, boundary);
+  parser.delimiter_ = fmt::format("{}--{}", kFormLineEnd, boundary);
   parser.sink_ = [](std::string_view /*preamble*/) { return Status(); };
   return parser;
 }
@@ -189,10 +189,10 @@ Result<bool> FormParser::take_content(std::string_view& rest) {
 
 Result<bool> FormParser::take_boundary_end(std::string_view& rest) {
   rest.remove_prefix(std::min(rest.find_first_not_of(" \t"), rest.size()));
-  if (rest.size() < kLineEnd.size()) {
+  if (rest.size() < kFormLineEnd.size()) {
     return false;
   }
-  if (!rest.starts_with("--") && !rest.starts_with(kLineEnd)) {
+  if (!rest.starts_with("--") && !rest.starts_with(kFormLineEnd)) {
     return malformed_form("has its boundary inside a part");
   }
   place_ = rest.starts_with("--") ? Place::kEnd : Place::kHead;
@@ -251,7 +251,7 @@ WrittenForm write_form(const Form& form) {
     if (!part.content_type.empty()) {
       written.body += fmt::format("\r\nContent-Type: {}", part.content_type);
     }
-    written.body.append("\r\n\r\n").append(part.content).append(kLineEnd);
+    written.body.append("\r\n\r\n").append(part.content).append(kFormLineEnd);
   }
   written.body += fmt::format("--{}--\r\n", boundary);
   return written;

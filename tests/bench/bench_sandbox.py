@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import shutil
 import statistics
 import subprocess
@@ -36,6 +37,12 @@ def median_ms(action, runs=RUNS, pause_s=0.0):
     return statistics.median(times)
 
 
+def runtime_python(gateway):
+    """The interpreter that has the sandbox's own libraries."""
+    folder = re.search(r"^ok +runtime +(.+)$", gateway.run("doctor").stdout, re.MULTILINE)[1]
+    return f"{folder}/bin/python"
+
+
 def on_host(command, home):
     settings = {"PATH": "/usr/bin:/bin", "HOME": home, "MPLBACKEND": "Agg"}
     return lambda: subprocess.run(command, env=settings, check=True, stdout=subprocess.DEVNULL)
@@ -65,9 +72,9 @@ def print_row(name, ours, baseline=None, target=None):
     print(row, flush=True)
 
 
-def measure(user, home):
+def measure(user, home, python):
     print(f"{'median, ms':<46}{'Sandgate':>9}{'cold':>10}{'ratio':>8}{'target':>8}")
-    cold_imports = on_host([PYTHON, "-c", IMPORTS], home)
+    cold_imports = on_host([python, "-c", IMPORTS], home)
     cold_imports()  # Fills the font cache.
     cold = median_ms(cold_imports, COLD_IMPORT_RUNS)
     imports = through_http(user, "python", IMPORTS, "")
@@ -89,7 +96,7 @@ def main():
     if not shutil.which("bwrap"):
         sys.exit("The baseline needs bubblewrap: apt-get install bubblewrap")
     with tempfile.TemporaryDirectory() as folder, Gateway(folder) as gateway:
-        measure(gateway.new_user(), folder)
+        measure(gateway.new_user(), folder, runtime_python(gateway))
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ FILES = {
     "find the root writable": "not os.statvfs('/').f_flag & os.ST_RDONLY",
     # The Python runner gets its cells on one socket.
     "inherit a descriptor": (
-        "len(os.listdir('/proc/self/fd')) > 4 + os.path.realpath('/proc/self/fd/3').count('socket:')"
+        "len(os.listdir('/proc/self/fd')) > 4 + ('socket:' in os.path.realpath('/proc/self/fd/3'))"
     ),
 }
 

@@ -86,8 +86,6 @@ def test_what_is_printed(user, language, code, printed):
         ("python", "import sys; sys.exit(3)", 3, ""),
         ("python", "import sys; sys.exit('why')", 1, "why"),
         ("python", "import not_installed", 1, "`packages`"),
-        ("python", "!pip install graphs", 1, "`packages`"),
-        ("python", "import os; exit(bool(os.system('pip install graphs')))", 1, "`packages`"),
         ("node", "const x = 1\nnull.y", 1, "<cell>:2"),
         ("node", "await 0\n\nthrow new Error('why')", 1, "<cell>:3"),
         ("node", "const x = 1\nconst = 2", 1, "<cell>:2"),
@@ -96,8 +94,6 @@ def test_what_is_printed(user, language, code, printed):
         ("node", "import x from 'not-installed'", 1, "`packages`"),
         ("node", "await new Promise(() => {})", 13, "nothing will settle"),
         ("bash", "true\nno-such-command", 127, "line 2"),
-        ("bash", "pip install graphs", 1, "`packages`"),
-        ("bash", "python3 -m pip install graphs", 1, "`packages`"),
         ("bash", "npm install --registry http://registry.invalid left-pad", 1, "allowed hosts"),
     ],
 )

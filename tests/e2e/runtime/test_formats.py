@@ -5,7 +5,8 @@ from sandbox_support import output, put_file, serving
 
 TABLE = "city,people\nŁódź,650\n東京,14000\n".encode()
 LETTER = """<meta charset="utf-8"><h1>Dear Zoë</h1>
-<table border="1"><tr><td>Item</td><td>Price</td></tr><tr><td>Widget</td><td>19.90</td></tr></table>"""
+<table border="1"><tr><td>Item</td><td>Price</td></tr>
+<tr><td>Widget</td><td>19.90</td></tr></table>"""
 MAKE_FILES = """
     set -e
     python -c 'import pptx; p = pptx.Presentation()
@@ -24,7 +25,8 @@ READERS = {
     "xls": ("pd.read_excel('table.xls').city.tolist()", CITIES),
     "xlsx": ("pd.read_excel('table.xlsx').city.tolist()", CITIES),
     "sqlite": (
-        "import sqlite3; pd.read_sql('select * from cities', sqlite3.connect('table.db')).city.tolist()",
+        "import sqlite3\n"
+        "pd.read_sql('select * from cities', sqlite3.connect('table.db')).city.tolist()",
         CITIES,
     ),
     "parquet from duckdb": (
@@ -35,7 +37,8 @@ READERS = {
     "json and parquet into duckdb": (
         "import duckdb; t = pd.read_csv('table.csv'); t.to_parquet('/tmp/t.parquet')\n"
         "t.to_json('/tmp/u.json', orient='records')\n"
-        "duckdb.sql(\"from '/tmp/t.parquet' natural join '/tmp/u.json' order by people\").df().city.tolist()",
+        "duckdb.sql(\"from '/tmp/t.parquet' natural join '/tmp/u.json' order by people\")"
+        ".df().city.tolist()",
         CITIES,
     ),
     "feather, orc, xml and stata": (
@@ -86,13 +89,15 @@ READERS = {
     "pdf with cjk": ("!pdftotext table.pdf - | grep -o 東京", "東京"),
     "pictures to pdf and back": (
         "import img2pdf, pdf2image, pypdfium2; pdf = img2pdf.convert(['red.jpg', 'red.png'])\n"
-        "pages = [*pdf2image.convert_from_bytes(pdf), pypdfium2.PdfDocument(pdf)[0].render().to_pil()]\n"
+        "pages = [*pdf2image.convert_from_bytes(pdf), "
+        "pypdfium2.PdfDocument(pdf)[0].render().to_pil()]\n"
         "[page.getpixel((5, 5))[0] > 240 > page.getpixel((5, 5))[1] for page in pages]",
         "[True, True, True]",
     ),
     "pictures": (
         "import glob; from PIL import Image\n"
-        "[Image.open(name).convert('RGB').getpixel((5, 5))[0] > 240 for name in glob.glob('red.*')]",
+        "[Image.open(name).convert('RGB').getpixel((5, 5))[0] > 240 "
+        "for name in glob.glob('red.*')]",
         str([True] * 6),
     ),
     "charts as pdf and svg": (
@@ -102,7 +107,8 @@ READERS = {
         "Łódź\n1",
     ),
     "archives": (
-        "!zip -q /tmp/t.zip table.csv && 7z a -bso0 /tmp/t.7z table.csv && tar cJf /tmp/t.txz table.csv\n"
+        "!zip -q /tmp/t.zip table.csv && 7z a -bso0 /tmp/t.7z table.csv && "
+        "tar cJf /tmp/t.txz table.csv\n"
         "!(unzip -p /tmp/t.zip; 7z x -so /tmp/t.7z; tar xOf /tmp/t.txz) | grep -c 東京",
         "3",
     ),
