@@ -22,6 +22,8 @@ Target chosen_target() {
       {"chat_request", chat_request},
       {"csv", csv},
       {"embeddings", embeddings},
+      {"forwarded_reply", forwarded_reply},
+      {"forwarded_request", forwarded_request},
       {"gemini_reply", gemini_reply},
       {"http_body", http_body},
       {"manifest", manifest},

@@ -17,6 +17,9 @@ void messages_request(std::string_view bytes);
 void responses_request(std::string_view bytes);
 void embeddings(std::string_view bytes);
 
+void forwarded_request(std::string_view bytes);
+void forwarded_reply(std::string_view bytes);
+
 void amounts(std::string_view bytes);
 void csv(std::string_view bytes);
 void http_body(std::string_view bytes);

@@ -41,11 +41,11 @@ def box(user):
         "%pip install --upgrade branch",
         "!python -m pip install --user branch==1.0",
         "!echo 'branch>=1  # A comment.' > needs.txt; pip3 install -r needs.txt",
-        "import subprocess; subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'branch'])",
+        "subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'branch'])",
     ],
 )
 def test_a_package_is_there_in_the_same_cell_and_stays_with_the_workspace(box, user, line):
-    box.output("import sys; kept = 7")
+    box.output("import subprocess, sys; kept = 7")
     shown = box.output(f"{line}\nimport branch, leaf, numpy\nkept, branch.version")
     assert shown.endswith("(7, '1.0')\n")
     look = "import branch, numpy; numpy.ones(2).sum().item()"
@@ -54,7 +54,7 @@ def test_a_package_is_there_in_the_same_cell_and_stays_with_the_workspace(box, u
 
 def test_a_package_that_would_break_a_built_in_library_is_not_installed(box):
     result = box.run("pip install greedy", "bash")
-    assert (result["status"], "numpy" in result["stderr"]) == ("error", True), result["stderr"]
+    assert (result["status"], "would break" in result["stderr"]) == ("error", True), result
     check = "python -c 'import pandas, scipy.stats, matplotlib.pyplot; print(1)'"
     assert box.output(check, "bash") == "1\n"
 
