@@ -8,7 +8,7 @@ target_link_libraries(
   PUBLIC sandgate_common
   PRIVATE PkgConfig::archive)
 set(libraries "${CMAKE_CURRENT_SOURCE_DIR}/libraries")
-sandgate_embed(sandgate_executor runtime_recipe "${libraries}" "${libraries}/install.py"
+sandgate_embed(sandgate_executor runtime_recipe "${libraries}" "${libraries}/build_runtime.py"
                "${libraries}/requirements.lock")
 
 add_executable(sandgate-executor ${process_sources})

@@ -55,7 +55,7 @@ std::vector<std::string> runtime_places(const Settings& settings) {
 
 std::string runtime_name(const Settings& settings) {
   static const std::string recipe =
-      blake2b(recipe_file("requirements.lock") + recipe_file("install.py"));
+      blake2b(recipe_file("requirements.lock") + recipe_file("build_runtime.py"));
   // The real path names the version, so an upgraded system finds no stale runtime.
   const std::string python = real_path(settings.python);
   return fmt::format("{}-{}", python.substr(python.rfind('/') + 1),
@@ -83,7 +83,7 @@ Result<std::string> install_runtime(const Settings& settings) {
       real_path(settings.python),
       "-I",
       "-c",
-      recipe_file("install.py"),
+      recipe_file("build_runtime.py"),
       runtime_places(settings).back() + "/" + runtime_name(settings),
       recipe_file("requirements.lock")};
   pid_t installer = 0;

@@ -103,7 +103,7 @@ Result<Plan> Planner::plan(const Situation& situation) {
     return plan_named(situation);
   }
   const router::Router& router = context_.router;
-  const auto choose = [&](router::Query query) {
+  const auto choose = [&](const router::Query& query) {
     // A model that would leave out a tool serves only when no other can.
     router::Query exacting = query;
     exacting.check_options = [&](const router::Model& model) {

@@ -8,7 +8,7 @@ set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 package=$(realpath "${1:?name the .deb}")
 depends=$(dpkg-deb --field "$package" Depends)
-needs=$(cat "$here"/../../executor/libraries/{install.py,requirements.lock} - <<<"$depends")
+needs=$(cat "$here"/../../executor/libraries/{build_runtime.py,requirements.lock} - <<<"$depends")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sandgate/vm-$(sha256sum <<<"$needs" | cut -c1-12)
 work=$(mktemp -d /var/tmp/sandgate-vm-XXXXXX)
 trap 'rm -rf --one-file-system "$work"' EXIT

@@ -104,7 +104,7 @@ void RelayedReply::end_events(const pipeline::RelayOutcome& outcome) {
 
 Decoded<void> RelayedReply::read_whole(Json& /*reply*/) { return wrong_form(); }
 
-Decoded<void> RelayedReply::read_event(Json /*event*/) { return wrong_form(); }
+Decoded<void> RelayedReply::read_event(Json&& /*event*/) { return wrong_form(); }
 
 Decoded<void> RelayedReply::read_bytes(std::string_view /*content_type*/,
                                        std::string_view /*bytes*/) {

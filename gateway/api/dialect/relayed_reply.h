@@ -31,7 +31,7 @@ class RelayedReply : private pipeline::RelayedWork {
   // route overrides it. An error that the provider reports under HTTP 200 never reaches them. Empty
   // bytes mark the end.
   virtual providers::Decoded<void> read_whole(Json& reply);
-  virtual providers::Decoded<void> read_event(Json event);
+  virtual providers::Decoded<void> read_event(Json&& event);
   virtual providers::Decoded<void> read_bytes(std::string_view content_type,
                                               std::string_view bytes);
   // False where the provider's events reach the client in another form.

@@ -215,7 +215,7 @@ class ImageReply final : public RelayedReply {
     return {};
   }
 
-  Decoded<void> read_event(Json event) override {
+  Decoded<void> read_event(Json&& event) override {
     std::string type = event["type"].as_string();
     const bool is_image = type.ends_with(".completed");
     if (is_image) {

@@ -101,7 +101,7 @@ class SpeechReply final : public RelayedReply {
     return {};
   }
 
-  Decoded<void> read_event(Json event) override {
+  Decoded<void> read_event(Json&& event) override {
     const std::optional<std::string> audio = from_base64(event["audio"].as_string());
     if (!audio) {
       return providers::broken_reply("the audio is not base64");

@@ -93,7 +93,7 @@ class TranscriptReply final : public RelayedReply {
     return {};
   }
 
-  Decoded<void> read_event(Json event) override {
+  Decoded<void> read_event(Json&& event) override {
     const Json& choice = event["choices"].at(0);  // vLLM streams in the shape of a chat.
     written_bytes_ +=
         std::ssize(event["delta"].as_string()) + std::ssize(choice["delta"]["content"].as_string());

@@ -258,7 +258,7 @@ std::string function_name(const std::string& space, const std::string& name) {
   if (space.empty() || space == "functions") {
     return name;
   }
-  const std::string joined = fmt::format("{}__{}", space, name);
+  std::string joined = fmt::format("{}__{}", space, name);
   if (joined.size() <= kMaxJoinedNameBytes) {
     return joined;
   }

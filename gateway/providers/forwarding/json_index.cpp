@@ -130,7 +130,7 @@ class Indexer {
   }
 
   bool name(JsonSpan& span, const char* quote) {
-    const std::string_view up_to_value(quote, span.raw.data());
+    const std::string_view up_to_value(quote, span.raw.data() - quote);
     const std::string_view raw = up_to_value.substr(0, up_to_value.rfind('"') + 1);
     span.key_offset = static_cast<std::uint32_t>(up_to_value.size());
     span.key = inside_quotes(raw);

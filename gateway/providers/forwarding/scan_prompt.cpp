@@ -108,18 +108,17 @@ class PromptScanner {
   }
 
   void note_block(JsonView block, std::string_view type) {
+    const bool names_recording = block["role"].is("assistant") && block.has("audio");
     if (type == "additional_tools" || type == "tool_search_output") {
       may_forward_ = scan_tools(block["tools"], request_) && may_forward_;
     } else if (type == "tool_definition") {
       may_forward_ = scan_tool(block["definition"], request_) && may_forward_;
     } else if (type == "code_interpreter_call" || type == "container_reference" ||
-               type == "container_upload" || type.starts_with("mcp_")) {
+               type == "container_upload" || type.starts_with("mcp_") || names_recording) {
       may_forward_ = false;
     } else if (type == "server_tool_use") {
       may_forward_ = may_forward_ && !text_starts_with(block["id"], "srvtoolu_sandgate_");
       shows_code_ = shows_code_ || block["name"].text().ends_with("code_execution");
-    } else if (block["role"].is("assistant") && block.has("audio")) {
-      may_forward_ = false;  // It names a recording that OpenAI keeps.
     }
   }
 

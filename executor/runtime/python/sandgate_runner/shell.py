@@ -140,7 +140,8 @@ class Shell(InteractiveShell):
         return False
 
     def showtraceback(self, exc_tuple: Any = None, *_: Any, **__: Any) -> None:
-        self.exit_code = report((exc_tuple or sys.exc_info())[1])
+        if (error := (exc_tuple or sys.exc_info())[1]) is not None:
+            self.exit_code = report(error)
 
     def showsyntaxerror(self, *_: Any, **__: Any) -> None:
         self.showtraceback()

@@ -71,27 +71,23 @@ class Wishes:
                 items += map(constructors.install_req_from_parsed_requirement, lines)
         items = [item for item in items if item.match_markers()]
         self.projects = [item for item in items if item.link and not item.constraint]
+        self.links = [(item.link, item.editable) for item in self.projects if item.link]
         named = [(item, Requirement(str(item.req))) for item in items if not item.link]
         self.named = [need for item, need in named if not item.constraint]
         self.constraints = [need for item, need in named if item.constraint]
 
     def project_arguments(self) -> list[str]:
-        return [
-            f"--editable={project.link.url}" if project.editable else project.link.url
-            for project in self.projects
-        ]
+        return [f"--editable={link.url}" if editable else link.url for link, editable in self.links]
 
     def build_needs(self) -> list[Requirement]:
         texts: list[str] = []
-        for project in self.projects:
-            settings = Path(
-                project.link.file_path if project.link.is_file else "/", "pyproject.toml"
-            )
+        for link, editable in self.links:
+            settings = Path(link.file_path if link.is_file else "/", "pyproject.toml")
             stated = tomllib.loads(settings.read_text()) if settings.is_file() else {}
             system = stated.get("build-system", {})
-            texts += [] if project.link.is_wheel else system.get("requires", DEFAULT_BUILD_NEEDS)
+            texts += [] if link.is_wheel else system.get("requires", DEFAULT_BUILD_NEEDS)
             # hatchling asks for it only once it runs.
-            if project.editable and system.get("build-backend") == "hatchling.build":
+            if editable and system.get("build-backend") == "hatchling.build":
                 texts.append("editables")
         return applying(texts)
 

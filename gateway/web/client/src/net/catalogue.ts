@@ -22,7 +22,8 @@ export interface Catalogue {
   data: CatalogueModel[];
 }
 
-const modelPath = (id: string) => `/admin/models/${id.split("/").map(encodeURIComponent).join("/")}`;
+const modelPath = (id: string) =>
+  `/admin/models/${id.split("/").map(encodeURIComponent).join("/")}`;
 
 export const getCatalogue = () => get<Catalogue>("/admin/models");
 export const refreshCatalogue = () => call("POST", "/admin/models/refresh");

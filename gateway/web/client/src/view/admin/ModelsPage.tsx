@@ -80,9 +80,12 @@ function Freshness({ catalogue, onChange }: Props) {
       )}
       {unpriced.map(({ id, charges }) => (
         <Notice key={id} tone="warn" title={id}>
-          {t("Calls charged at its family's highest price: {charges}. A price refunds the excess.", {
-            charges,
-          })}
+          {t(
+            "Calls charged at its family's highest price: {charges}. A price refunds the excess.",
+            {
+              charges,
+            },
+          )}
           <Button onClick={() => editModel({ id }, onChange)}>{t("Set its price")}</Button>
         </Notice>
       ))}

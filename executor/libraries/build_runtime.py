@@ -1,4 +1,4 @@
-"""`install.py FOLDER LOCK` builds the runtime, a virtual environment, from the text of its lock.
+"""`build_runtime.py FOLDER LOCK` builds the runtime, a virtual environment, from its lock's text.
 
 `sandgate runtime install` runs this with the interpreter that sandboxes use. FOLDER appears whole
 or not at all.
@@ -66,7 +66,7 @@ def list_fonts(folder: Path) -> None:
     # Sandboxes do not see the fonts in the operator's home.
     variables = ["env", "-i", f"PATH={os.defpath}", f"HOME={folder}/matplotlib"]
     variables.append(f"MPLCONFIGDIR={folder}/matplotlib")
-    python = [folder / "bin/python", "-I", "-c", "import matplotlib.pyplot"]
+    python = [f"{folder}/bin/python", "-I", "-c", "import matplotlib.pyplot"]
     run(*variables, *python, failure="matplotlib does not start.")
 
 
