@@ -78,7 +78,10 @@ class Indexer {
   Status read(ondemand::parser& parser, std::size_t capacity) {
     ondemand::document document;
     ondemand::value root;
-    const bool is_read = trim(text_).starts_with('{') &&
+    // By itself, the parser of each open stream would make room for 1,024 levels.
+    const bool has_room =
+        parser.capacity() >= text_.size() || !parser.allocate(text_.size(), Json::kMaxDepth + 2);
+    const bool is_read = has_room && trim(text_).starts_with('{') &&
                          !parser.iterate(text_.data(), text_.size(), capacity).get(document) &&
                          !document.get_value().get(root) && add(root, nullptr, 0) &&
                          spans_.front().raw.size() == trim(text_).size();

@@ -64,6 +64,8 @@ class Runner:
             self.take_over(job)
         else:
             channel.announce()
+            # While it waits in the pool, it copies the shared pages that every cell writes to.
+            self.shell.execute("pass", shell.THIS_CELL)
             job = self.await_job()
             os.chdir(START_FOLDER)
         while job.get("stay"):
