@@ -7,6 +7,7 @@ set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 include("${root}/cmake/Embed.cmake")
 find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
@@ -19,11 +20,11 @@ set(patterns
     credits/amount credits/csv credits/ledger credits/topup_file
     executor/egress/policy executor/workspace/manifest executor/workspace/pack
     executor/workspace/paths
-    gateway/api/*/request gateway/api/dialect/content gateway/api/dialect/fields
-    gateway/api/dialect/options gateway/api/dialect/tools gateway/api/embeddings/routes
+    gateway/api/chat_completions/* gateway/api/dialect/* gateway/api/messages/*
+    gateway/api/responses/* gateway/api/embeddings/routes
     gateway/chat/* gateway/http/connection gateway/http/request
     gateway/providers/* gateway/providers/*/*
-    router/catalogue* router/model_row tests/fuzz/*)
+    router/* tests/fuzz/*)
 set(sources "")
 foreach(pattern IN LISTS patterns)
   file(GLOB matches CONFIGURE_DEPENDS "${root}/${pattern}.cpp")
@@ -33,12 +34,12 @@ foreach(pattern IN LISTS patterns)
   endif()
   list(APPEND sources ${matches})
 endforeach()
-list(FILTER sources EXCLUDE REGEX "/gateway/providers/calls/")
+list(FILTER sources EXCLUDE REGEX "/gateway/providers/(calls|clouds)/")
 
 add_executable(fuzzer ${sources})
 sandgate_embed(fuzzer config_files "${root}/config" "${root}/config/models.json")
 target_include_directories(fuzzer PRIVATE "${root}")
-target_link_libraries(fuzzer PRIVATE fmt::fmt PkgConfig::sodium PkgConfig::utf8proc
+target_link_libraries(fuzzer PRIVATE fmt::fmt simdjson::simdjson PkgConfig::sodium PkgConfig::utf8proc
                                      ${cctz_LIBRARY} ${csv_LIBRARY})
 target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
 set(sanitize -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
