@@ -68,6 +68,20 @@ Failure ambiguous(std::string_view name, const std::vector<ModelPtr>& models) {
                        .field = "model"});
 }
 
+// Without "-2025-08-07", "-20250807" or "-latest" at its end.
+std::string_view undated(std::string_view name) {
+  for (const std::string_view form : {"-20DD-DD-DD", "-20DDDDDD", "-latest"}) {
+    const auto fits = [](char wanted, char given) {
+      return wanted == 'D' ? given >= '0' && given <= '9' : wanted == given;
+    };
+    if (name.size() > form.size() &&
+        std::ranges::equal(form, name.substr(name.size() - form.size()), fits)) {
+      return name.substr(0, name.size() - form.size());
+    }
+  }
+  return name;
+}
+
 }  // namespace
 
 // Never changed once it is built.
@@ -183,6 +197,12 @@ ModelPtr Catalogue::Index::provisional(std::string_view provider, std::string_vi
   if (ModelPtr listed = value_of(by_id, id)) {
     return listed;
   }
+  if (const ModelPtr base = value_of(by_id, undated(id))) {
+    // A cloud has a name of its own for the model, in which a date has no place.
+    Model snapshot = *base;
+    snapshot.upstream_id = base->upstream_id == undated(name) ? name : base->upstream_id;
+    return std::make_shared<const Model>(std::move(snapshot));
+  }
   const auto known = by_provider.find(provider);
   const bool may_try = serves_unknown && known != by_provider.end() && !refused.contains(id);
   return may_try ? provisional_model(name, known->second) : nullptr;
@@ -285,6 +305,11 @@ std::map<std::string, std::string> Catalogue::aliases() const {
 }
 
 ModelPtr Catalogue::find(std::string_view id) const { return value_of(index()->by_id, id); }
+
+ModelPtr Catalogue::find_at_any_date(std::string_view id) const {
+  const ModelPtr listed = find(id);
+  return listed ? listed : find(undated(id));
+}
 
 ModelPtr Catalogue::reachable(std::string_view id, const IsConfigured& is_configured) const {
   const auto known = index();

@@ -47,6 +47,8 @@ class Catalogue {
   [[nodiscard]] std::map<std::string, std::string> aliases() const;
   // By its exact id, configured or not. Null if there is none.
   [[nodiscard]] ModelPtr find(std::string_view id) const;
+  // The same, or else the model of which this id names a snapshot.
+  [[nodiscard]] ModelPtr find_at_any_date(std::string_view id) const;
 
   // The model with this exact id if its provider is configured, or else the first of its
   // equivalents whose provider is. Null otherwise.

@@ -38,6 +38,8 @@ struct Settings {
   static Settings read(const Config& config);
 
   std::int64_t default_output_tokens = 16'000;
+  // Reasoning counts as output. The agent loop keeps to the first, which its cost limit covers.
+  std::int64_t default_output_with_reasoning = 64'000;
   std::int64_t min_output_tokens = 256;
   Millis keep_alive = 10 * kSecond;
   std::int64_t keep_turns_days = 30;

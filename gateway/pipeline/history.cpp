@@ -96,6 +96,19 @@ bool has_hidden_content(const std::vector<Message>& transcript) {
          (transcript.size() == 1 && std::ranges::any_of(transcript[0].parts, is_hidden));
 }
 
+bool forget_encrypted_reasoning(std::vector<chat::Message>& messages) {
+  bool had_any = false;
+  for (chat::Message& message : messages) {
+    for (chat::Part& part : message.parts) {
+      if (part.state.data.has("encrypted_content")) {
+        part.state = {};
+        had_any = true;
+      }
+    }
+  }
+  return had_any;
+}
+
 bool ends_in_tool_results(const std::vector<Message>& messages) {
   return !messages.empty() && begins_with_result(messages.back());
 }

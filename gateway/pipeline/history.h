@@ -16,6 +16,8 @@ std::vector<chat::Message> splice_in(std::vector<chat::Message> seen,
 
 // Whether a client that sends the answer back would lose something that the model needs.
 bool has_hidden_content(const std::vector<chat::Message>& transcript);
+// False if there was none.
+bool forget_encrypted_reasoning(std::vector<chat::Message>& messages);
 bool ends_in_tool_results(const std::vector<chat::Message>& messages);
 
 }  // namespace sandgate::pipeline

@@ -118,8 +118,10 @@ CallBounds bounds_of(const Settings& settings, const chat::Request& request, con
   // Some servers refuse a cap that does not fit in the context beside the prompt.
   const std::int64_t room =
       std::max(model.context_tokens - size.estimated_tokens() * 3 / 2, settings.min_output_tokens);
-  const std::int64_t cap =
-      request.max_output_tokens.value_or(std::min(settings.default_output_tokens, room));
+  const std::int64_t usual = model.capabilities.reasoning && !request.code_interpreter
+                                 ? settings.default_output_with_reasoning
+                                 : settings.default_output_tokens;
+  const std::int64_t cap = request.max_output_tokens.value_or(std::min(usual, room));
   const bool is_marked = size.longest_cache != chat::CacheMark::kNone || request.code_interpreter;
   CallBounds bounds{.input_tokens = size.most_tokens(model),
                     .output_tokens = std::min(cap, model.max_output_tokens),

@@ -4,6 +4,7 @@
 #include "common/periodic.h"
 #include "credits/amount.h"
 #include "gateway/pipeline/abandoned_calls.h"
+#include "gateway/pipeline/named_files.h"
 #include "gateway/pipeline/paid_call.h"
 #include "gateway/pipeline/planner.h"
 #include "gateway/pipeline/relayed_call.h"
@@ -45,6 +46,11 @@ class ServerPipeline : public Pipeline {
     return PromptSize::of(request).estimated_tokens();
   }
 
+  Status load_files(const Caller& caller, const RunOptions& options,
+                    chat::Request& request) override {
+    return load_named_files(context_, caller, options, request);
+  }
+
   Status erase_user(const std::string& user_id) override { return turns_.erase_user(user_id); }
 
  private:
@@ -68,6 +74,8 @@ Settings Settings::read(const Config& config) {
   constexpr std::int64_t kMostTokens = 1'000'000;
   Settings s;
   const ConfigSection requests = config.section("requests");
+  s.default_output_with_reasoning =
+      requests.integer("default_output_tokens", s.default_output_with_reasoning, 1, kMostTokens);
   s.default_output_tokens =
       requests.integer("default_output_tokens", s.default_output_tokens, 1, kMostTokens);
   s.min_output_tokens = requests.integer("min_output_tokens", s.min_output_tokens, 1, kMostTokens);

@@ -60,6 +60,9 @@ class Pipeline {
   virtual Result<RoutePreview> preview(const Caller& caller, chat::Request request,
                                        const RunOptions& options) = 0;
   virtual std::int64_t estimate_input_tokens(const chat::Request& request) = 0;
+  // See load_named_files().
+  virtual Status load_files(const Caller& caller, const RunOptions& options,
+                            chat::Request& request) = 0;
 
   // Erases the turns that are kept for a user's conversations.
   virtual Status erase_user(const std::string& user_id) = 0;

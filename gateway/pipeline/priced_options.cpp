@@ -90,11 +90,11 @@ ServiceTier tier_for(const chat::Request& request, const router::Model& model) {
 
 Status check_priced(const chat::Request& request, const router::Model& model) {
   // Other vendors have no such tiers. There the field is named as dropped.
-  const bool has_tiers = model.provider == "openai" ||
-                         (model.provider == "anthropic" && request.service_tier == "fast");
+  const bool has_tiers = model.vendor() == "openai" ||
+                         (model.vendor() == "anthropic" && request.service_tier == "fast");
   if (has_tiers && !request.service_tier.empty() &&
       tier_for(request, model) == ServiceTier::kStandard) {
-    const char* field = model.provider == "openai" ? "service_tier" : "speed";
+    const char* field = model.vendor() == "openai" ? "service_tier" : "speed";
     return providers::unsupported(
         model, fmt::format("this {} at a price that Sandgate knows", field), field);
   }

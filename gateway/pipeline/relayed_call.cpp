@@ -89,7 +89,8 @@ class RelayedCall final : public upstream::RelayListener {
                                  .most_reply_bytes = prepared->most_reply_bytes},
                                 model, caller_.account_id, *this);
     outcome.status = report.status;
-    outcome.refusal = std::move(report.refusal);
+    outcome.refusal =
+        report.refusal && report.refusal->may_be_shown ? std::move(report.refusal) : std::nullopt;
     if (*hold) {
       charge(**hold, model, report, called_at, outcome);
     }

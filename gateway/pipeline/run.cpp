@@ -374,7 +374,14 @@ class RequestRun {
       forwarder_->step_aside();
     }
     const PaidCall call{caller_, options_.request_id, request_, size_, model(), spendable()};
-    return call_and_settle(context_, call, narrator_);
+    Receipt receipt = call_and_settle(context_, call, narrator_);
+    // A client's copy does not say for which account its reasoning was encrypted.
+    const bool is_foreign = !receipt.status && receipt.status.error().code == Code::kInvalid &&
+                            receipt.status.error().message.contains("encrypted content");
+    if (is_foreign && forget_encrypted_reasoning(request_.messages)) {
+      return call_and_settle(context_, call, narrator_);
+    }
+    return receipt;
   }
 
   Status run_code(chat::Choice answer, std::string_view refusal) {

@@ -18,6 +18,7 @@ namespace {
 using VendorTool = chat::SandboxOptions::Tool;
 
 constexpr std::size_t kMostOutputFiles = 100;
+constexpr std::string_view kOutputFolders = "outputs/";
 constexpr std::size_t kOutputFolderLetters = 8;
 
 constexpr std::string_view kAboutShell = "\n\nThe user asked for a shell, so prefer Bash.";
@@ -38,12 +39,19 @@ std::string describe_copies(const std::vector<execution::ContainerFile>& copies)
   return text.empty() ? text : "The user's files:\n" + text;
 }
 
+// A variable of the session may still name the folder of an earlier call.
+bool is_in_output_folder(std::string_view path) {
+  const std::size_t name_at = kOutputFolders.size() + kOutputFolderLetters + 1;
+  return path.starts_with(kOutputFolders) && path.rfind('/') + 1 == name_at &&
+         std::ranges::count(path, '/') == 2;
+}
+
 // `folder` is empty, or ends in a slash. What code displays is meant for the user, wherever it is.
 bool is_output(const execution::FileInfo& file, const std::string& folder,
                const std::vector<execution::RichResult>& shown) {
   return folder.empty() ||
          std::ranges::find(shown, file.path, &execution::RichResult::file) != shown.end() ||
-         (file.path.starts_with(folder) && file.path.find('/', folder.size()) == std::string::npos);
+         is_in_output_folder(file.path);
 }
 
 Status keep_output_files(const Context& context, const execution::Container& container,
@@ -118,9 +126,13 @@ Result<OpenContainer> open_container(const Context& context, const Caller& calle
   container.forbids_network = container.forbids_network || options.forbids_network;
   TRY_OK(context.containers.check_network(caller, container));
   execution::ContainerFiles& files = context.containers.files();
-  TRY(auto copies, files.add_stored(container.workspace, options.file_ids));
+  TRY(auto copies, files.add_stored(container.workspace, options.file_ids,
+                                    execution::ContainerFiles::Removed::kStaysAway));
   for (const chat::InlineFile& file : std::exchange(options.inline_files, {})) {
-    TRY(copies.emplace_back(), files.add_once(container.workspace, file.id, file.name, file.bytes));
+    TRY(auto copy, files.add_once(container.workspace, file.id, file.name, file.bytes));
+    if (copy) {
+      copies.push_back(std::move(*copy));
+    }
   }
   if (request.store || container.lifetime) {
     container.memory_bytes = options.memory_bytes ? options.memory_bytes : container.memory_bytes;
@@ -163,7 +175,7 @@ Status run_in_container(const Context& context, const Caller& caller, const chat
     run.language = "bash";
     run.code = editor_program(execution.call);
   } else if (tool == VendorTool::kBashAndEditor) {
-    folder = "outputs/" + random_token(kOutputFolderLetters);
+    folder = std::string(kOutputFolders) + random_token(kOutputFolderLetters);
     run.environment.emplace_back("OUTPUT_DIR", std::string(execution::kContainerFolder) + folder);
     folder += '/';
   }

@@ -48,8 +48,9 @@ std::vector<std::string> interpreter_command(const Policy& policy, std::string_v
     return {policy.python, "-c", "from sandgate_runner.cell import main; main()"};
   }
   if (language == "node") {
+    // Ending a cell in the midst of a callback would trip the check of the last flag.
     return {policy.node, "--experimental-vm-modules", "--experimental-import-meta-resolve",
-            "/sandgate/node/runner.mjs"};
+            "--no-force-async-hooks-checks", "/sandgate/node/runner.mjs"};
   }
   return {"/bin/bash", "/sandgate/bash/runner.sh"};
 }

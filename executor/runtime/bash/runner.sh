@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1090,SC2317
+# shellcheck shell=bash disable=SC1090,SC2064,SC2317
 # The Bash runner of a session. A cell is NUL-terminated fields on descriptor 3: the variables to
 # export (NAME=value) or to unset (NAME), an empty field, and the code.
 #
@@ -10,6 +10,8 @@ sandgate_state=/tmp/.bash-state
 sandgate_cell=/tmp/.cell
 sandgate_start=
 sandgate_chained=
+sandgate_pid=
+sandgate_on_exit=
 sandgate_own='^(BASH.*|COMP_.*|EPOCH.*|FUNCNAME|GROUPS|LINENO|S?RANDOM|SECONDS|_|sandgate_.*)$'
 
 sandgate_save() {
@@ -28,12 +30,36 @@ sandgate_save() {
 # Options are for one cell: with `set -e` or `set -u`, the next would fail in surprising places.
 sandgate_end_cell() {
   builtin set +efuvxC +o pipefail
-  builtin trap - ERR DEBUG RETURN
+  IFS=$' \t\n'
   builtin trap : INT
-  if [[ -d ${OUTPUT_DIR-} ]]; then
+  if [[ -d ${OUTPUT_DIR-} && $PWD != "$OUTPUT_DIR" ]]; then
     /bin/rmdir "$OUTPUT_DIR" "${OUTPUT_DIR%/*}" # Only empty folders go.
   fi
   sandgate_save
+}
+
+# A cell's own EXIT trap is set aside for the end of the cell, so that it does not replace ours.
+trap() {
+  local sandgate_signal sandgate_others=()
+  [[ ${1-} != -- ]] || shift
+  if [[ $BASHPID != "$sandgate_pid" || $# -lt 2 || $1 == -[lp] ]]; then
+    builtin trap "$@"
+    return
+  fi
+  for sandgate_signal in "${@:2}"; do
+    case ${sandgate_signal^^} in
+      EXIT | 0) sandgate_on_exit=${1#-} ;;
+      *) sandgate_others+=("$sandgate_signal") ;;
+    esac
+  done
+  ((${#sandgate_others[@]} == 0)) || builtin trap -- "$1" "${sandgate_others[@]}"
+}
+
+# Takes the cell's exit code, which the trap finds in `$?`.
+sandgate_run_exit_trap() {
+  local sandgate_trap=$sandgate_on_exit
+  sandgate_on_exit=
+  [[ -z $sandgate_trap ]] || { (exit "$1") && :; builtin eval "$sandgate_trap"; } {sandgate_channel}<&-
 }
 
 sandgate_receive() {
@@ -47,14 +73,16 @@ sandgate_receive() {
   builtin kill -KILL $$ "$BASHPID" # The gateway has left.
 }
 
-# Models write `cd app && make` also where they expect each command to start afresh. The next cell
-# shows which they meant: if it names `app` again, and there is none inside, it starts outside.
+# Models write `cd app && make` also where they expect each command to start afresh. If the next cell
+# opens by reading or entering `app`, which would fail inside it, it starts outside.
 sandgate_choose_folder() {
-  local entered=${PWD#"$sandgate_start"/} edge='[^[:alnum:]_./-]'
+  local entered=${PWD#"$sandgate_start"/} blank=$' \t' end=$';&|<>#\n'
   entered=${entered%%/*}
-  if [[ -n $sandgate_chained && -n $entered && ! -e $entered &&
-    " $sandgate_code " =~ $edge(\./)?"$entered"(/|$edge) ]]; then
-    builtin cd -- "$sandgate_start" 2>/dev/null || :
+  local opening="^([[:space:]]|#[^"$'\n'"]*"$'\n'")*(cd|pushd|ls|tree|cat|head|tail|wc|du|git clone)"
+  if [[ -n $sandgate_chained && -n $entered && ! -e $entered && "$sandgate_code;" =~ \
+    $opening([$blank][^$end]*)?[$blank](\./)?"$entered"[/$blank$end] ]]; then
+    builtin cd -- "$sandgate_start" 2>/dev/null &&
+      builtin printf 'sandgate: this cell starts in %s, outside %s.\n' "$PWD" "$entered" >&2
   fi
   # After a cell without `cd`, the folder that was left is still the one to return to.
   local any_cd='(^|[^[:alnum:]_])cd ' chained_cd='(^|[^[:alnum:]_])cd [^;&|'$'\n'']+&&'
@@ -67,7 +95,8 @@ sandgate_choose_folder() {
 sandgate_begin_cell() {
   sandgate_choose_folder
   [[ -z ${OUTPUT_DIR-} ]] || /bin/mkdir -p "$OUTPUT_DIR"
-  builtin trap '{ sandgate_end_cell; } 2>/dev/null' EXIT
+  sandgate_pid=$BASHPID
+  builtin trap 'sandgate_run_exit_trap $?; { sandgate_end_cell; } 2>/dev/null' EXIT
   builtin trap 'exit 130' INT
   builtin printf '{"type":"started","pid":%d}\n' $$ >&"$sandgate_channel"
 }
@@ -92,8 +121,12 @@ while :; do
       if builtin printf '%s\n' "$sandgate_code" 2>/dev/null >|"$sandgate_cell"; then
         sandgate_code="builtin source $sandgate_cell"
       fi
-      builtin eval "$sandgate_code" {sandgate_channel}<&-
-      { sandgate_status=$? && sandgate_end_cell; } 2>/dev/null
+      # Bash puts back what is redirected here, and so undoes a cell's `exec >log`.
+      builtin eval "$sandgate_code" {sandgate_channel}<&- </dev/null 99>&1 >&99 99>&2 2>&99 99>&-
+      { sandgate_status=$? && builtin set +evx; } 2>/dev/null
+      builtin trap - ERR DEBUG RETURN # A function could not clear them for its caller.
+      sandgate_run_exit_trap "$sandgate_status"
+      sandgate_end_cell 2>/dev/null
       sandgate_report "$sandgate_status"
       sandgate_receive
     done

@@ -13,11 +13,15 @@ const PACKAGES_ADVICE =
   "sandgate: to install a package, run `npm install NAME` in Bash, or name it in the `packages` " +
   "field of the request. It stays with the workspace.";
 
-export const importFromWorkspace = async (specifier, _, attributes) =>
-  import(
-    await import.meta.resolve(specifier, FILE_URL),
-    attributes?.type ? { with: { ...attributes } } : undefined
-  );
+export const changedAt = (path) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+
+export async function importFromWorkspace(specifier, _, attributes) {
+  let url = await import.meta.resolve(specifier, FILE_URL);
+  if (url.startsWith(`file://${START_FOLDER}/`) && !/\/node_modules\/|[?#]/.test(url)) {
+    url += `?${changedAt(new URL(url))}`; // A module is loaded once for each URL.
+  }
+  return import(url, attributes?.type ? { with: { ...attributes } } : undefined);
+}
 
 export function print(value) {
   const isHandle = value instanceof EventEmitter || typeof value?.hasRef === "function";
@@ -56,7 +60,9 @@ export function prepareCell(environment) {
   fs.mkdirSync(outputs, { recursive: true });
   return () => {
     try {
-      [outputs, dirname(outputs)].forEach((folder) => fs.rmdirSync(folder));
+      if (process.cwd() !== outputs) {
+        [outputs, dirname(outputs)].forEach((folder) => fs.rmdirSync(folder));
+      }
     } catch {
       // Only empty folders go.
     }

@@ -1,7 +1,8 @@
 // Turns a cell, which may be written as a module, into a script with the same line numbers.
 import vm from "node:vm";
 
-const MODULE_WORDS = /(?<![\w$.])(import|export)\b/g;
+// A later cell can declare a name again only with the same word, so `const` at the top becomes `let`.
+const WORDS_TO_REWRITE = /(?<![\w$.])(import|export)\b|(?<=^(?:\S.*; ?)?)const\b/gm;
 const STATIC_IMPORT =
   /^import\s*(?:([\w$\s,*]*(?:\{[^}]*\})?)\s*from\s*)?(["'][^"'\n]+["'])(?:\s*(?:with|assert)\s*(\{[^}]*\}))?/;
 const ASSIGNMENT = /(^|[;\n])\s*[\w$.[\]]+\s*[-+*/]?=[^=>][^;\n]*;?\s*$/;
@@ -33,7 +34,7 @@ function declareImport([whole, names = "", specifier, attributes]) {
     everything && `${everything} = ${load}`,
     listed && `{ ${listed.replace(/\/\/.*/g, "").replace(/\s+as\s+/g, ": ")} } = ${load}`,
   ].filter(Boolean);
-  const statement = declarations.length > 0 ? `const ${declarations.join(", ")}` : `void ${load}`;
+  const statement = declarations.length > 0 ? `let ${declarations.join(", ")}` : `void ${load}`;
   return `${statement.replaceAll("\n", " ")};${whole.replace(/[^\n]/g, "")}`;
 }
 
@@ -45,12 +46,13 @@ function rewrite(text) {
   return text
     .replace(/^import(?=\s*\()/, "sandgate.import")
     .replace(/^import\.meta\b/, "sandgate.meta")
-    .replace(/^export\s+(default\s+|(?=const|let|var|class|function|async|\{))/, "");
+    .replace(/^export\s+(default\s+|(?=const|let|var|class|function|async|\{))/, "")
+    .replace(/^const\b/, "let  ");
 }
 
 export function toScript(source) {
   let script = source;
-  const words = Array.from(source.matchAll(MODULE_WORDS), (match) => match.index);
+  const words = Array.from(source.matchAll(WORDS_TO_REWRITE), (match) => match.index);
   for (const at of words.reverse().filter((index) => isCode(source, index))) {
     script = script.slice(0, at) + rewrite(script.slice(at));
   }

@@ -1,5 +1,6 @@
 // Runs the cells of a session in one global scope. V8's console mode does that as a browser's
 // console does: `await` works at the top, and a later cell may declare a `const` again.
+import dgram from "node:dgram";
 import fs from "node:fs";
 import inspector from "node:inspector";
 import { createRequire } from "node:module";
@@ -12,6 +13,7 @@ import {
   JOB_SOCKET,
   PATH,
   START_FOLDER,
+  changedAt,
   importFromWorkspace,
   prepareCell,
   print,
@@ -25,12 +27,17 @@ const VALUES = "cell";
 // These stay for later cells, so a cell does not wait for them.
 const LASTING_RESOURCES = new Set(["TCPServerWrap", "UDPWrap", "PipeWrap", "MessagePort"]);
 
-class Exit {
-  constructor(code) {
-    this.code = code;
-  }
-}
+const isLasting = (handle) =>
+  [net.Server, net.Socket, dgram.Socket].some((kind) => handle instanceof kind);
+const unref = (handle) => handle.unref();
 
+const workers = new Set();
+const intervals = new Set();
+const loadedAt = new Map();
+const loader = createRequire(PATH);
+let channel;
+let currentCell;
+let mayWaitForIntervals = false;
 const debug = new inspector.Session();
 let endCell = () => {};
 let cellCount = 0;
@@ -76,31 +83,63 @@ async function evaluate(source) {
 const countPending = () =>
   process.getActiveResourcesInfo().filter((kind) => !LASTING_RESOURCES.has(kind)).length;
 
-// Like a script, a cell lasts until its timers have fired and its files and requests are done.
+// Node lists neither its pool's work, such as compression, nor workers. They are over when its
+// loop would end, if only what lasts did not keep it going.
 async function runToItsEnd(source, cell) {
   const leftByEarlierCells = countPending();
   await evaluate(source);
   await nextTurn();
   await null; // The turn itself counts until its callback has returned.
-  while (!cell.hasEnded && countPending() > leftByEarlierCells) {
-    await sleep(POLL_MS, undefined, { ref: false });
+  let isIdle = false;
+  const idle = new Promise((resolve) => {
+    cell.onIdle = () => resolve((isIdle = true));
+  });
+  while (!cell.hasEnded && !isIdle) {
+    if (countPending() <= leftByEarlierCells) {
+      if (leftByEarlierCells > 0) {
+        return; // Those keep the loop going.
+      }
+      process._getActiveHandles().filter(isLasting).forEach(unref);
+    }
+    await Promise.race([idle, sleep(POLL_MS, undefined, { ref: false })]);
   }
 }
 
-function fail(error) {
-  if (!(error instanceof Exit)) {
-    report(error, cellName());
+// A file that has changed since `require` read it is read again, and so are those that may use it.
+function forgetChangedModules({ cache }) {
+  const isOwn = (path) => path.startsWith(START_FOLDER) && !path.includes("/node_modules/");
+  const own = Object.keys(cache).filter(isOwn);
+  if (own.some((path) => loadedAt.has(path) && loadedAt.get(path) !== changedAt(path))) {
+    own.forEach((path) => delete cache[path]);
+    loadedAt.clear();
   }
-  endCell(error instanceof Exit ? error.code : 1);
+  return () =>
+    Object.keys(cache)
+      .filter((path) => isOwn(path) && !loadedAt.has(path))
+      .forEach((path) => loadedAt.set(path, changedAt(path)));
+}
+
+function fail(error) {
+  report(error, cellName());
+  endCell(1);
 }
 
 function runCell(job, send) {
   const cell = { hasEnded: false };
   const cleanUp = prepareCell(job.environment);
+  const noteModules = forgetChangedModules(loader);
   cellCount += 1;
+  currentCell = cell;
+  mayWaitForIntervals = job.code.includes("clearInterval");
   endCell = (exitCode) => {
     if (!cell.hasEnded) {
       cell.hasEnded = true;
+      channel.ref();
+      for (const background of [workers, intervals]) {
+        background.forEach(unref);
+        background.clear();
+      }
+      noteModules();
       cleanUp();
       debug.post("Runtime.releaseObjectGroup", { objectGroup: VALUES });
       process.exitCode = undefined;
@@ -119,22 +158,27 @@ function provideGlobals() {
   const module = { id: ".", filename: PATH, exports: {} };
   const { setInterval } = globalThis;
   Object.assign(globalThis, {
-    require: Object.assign(createRequire(PATH), { main: module }),
+    require: Object.assign(loader, { main: module }),
     module,
     exports: module.exports,
     __filename: PATH,
     __dirname: START_FOLDER,
-    // It goes on in the background, and does not hold up the end of its cell.
-    setInterval: (...given) => setInterval(...given).unref(),
+    // Unless its cell also clears one, it goes on in the background, and the cell can end.
+    setInterval: (...given) => {
+      const interval = setInterval(...given);
+      intervals.add(interval);
+      return mayWaitForIntervals ? interval : interval.unref();
+    },
     sandgate: {
       import: (specifier, options) => importFromWorkspace(specifier, null, options?.with),
       meta: { url: `file://${PATH}`, filename: PATH, dirname: START_FOLDER },
     },
   });
   process.exit = (code) => {
-    const exit = new Exit(Number(code ?? process.exitCode ?? 0));
-    endCell(exit.code);
-    throw exit;
+    endCell(Number(code ?? process.exitCode ?? 0));
+    // An exception would run the code's `catch` blocks.
+    debug.post("Runtime.terminateExecution");
+    for (;;);
   };
 }
 
@@ -149,7 +193,7 @@ function startInterrupter() {
       endCell(INTERRUPTED);
     }
   });
-  return new Promise((resolve) => worker.once("message", resolve));
+  return new Promise((resolve) => worker.once("message", () => resolve(worker)));
 }
 
 export async function serve(firstJob) {
@@ -157,8 +201,14 @@ export async function serve(firstJob) {
   debug.connect();
   provideGlobals();
   process.on("uncaughtException", fail);
-  await startInterrupter();
-  const channel = new net.Socket({ fd: JOB_SOCKET });
+  const interrupter = await startInterrupter();
+  channel = new net.Socket({ fd: JOB_SOCKET });
+  interrupter.unref();
+  process.on("worker", (worker) => workers.add(worker));
+  process.on("beforeExit", () => {
+    channel.ref();
+    currentCell.onIdle?.();
+  });
   const send = (frame) => fs.writeSync(JOB_SOCKET, `${JSON.stringify(frame)}\n`);
   createInterface({ input: channel })
     .on("line", (line) => runCell(JSON.parse(line), send))

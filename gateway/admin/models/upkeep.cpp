@@ -32,7 +32,7 @@ Status Upkeep::refresh_if_due() {
 Status Upkeep::refund() {
   TRY(const std::vector<credits::UnpricedModel> unpriced, credits::list_unpriced_models(database_));
   for (const credits::UnpricedModel& each : unpriced) {
-    if (const router::ModelPtr model = models_.catalogue().find(each.id)) {
+    if (const router::ModelPtr model = models_.catalogue().find_at_any_date(each.id)) {
       TRY_OK(credits::settle_provisional_charges(database_, each.id, model->price, system_clock()));
     }
   }

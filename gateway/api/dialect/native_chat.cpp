@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "credits/amount.h"
+#include "gateway/api/dialect/own_files.h"
 #include "gateway/api/dialect/usage.h"
 #include "gateway/http/budget.h"
 #include "gateway/http/json_body.h"
@@ -42,10 +43,11 @@ Json usage_in_dialect(Dialect dialect, const pipeline::Outcome& outcome) {
 // The reply of a run that may forward its request. A translated answer goes on to its own reply.
 class NativeReply final : public Reply, public pipeline::NativeClient {
  public:
-  NativeReply(http::Exchange& exchange, const NativeChat& chat)
-      : exchange_(exchange), chat_(chat) {}
+  NativeReply(http::Exchange& exchange, const NativeChat& chat,
+              const forwarding::NativeRequest& request)
+      : exchange_(exchange), chat_(chat), request_(request) {}
 
-  [[nodiscard]] const forwarding::NativeRequest& request() const override { return chat_.request; }
+  [[nodiscard]] const forwarding::NativeRequest& request() const override { return request_; }
 
   Result<chat::Request> translate() override {
     TRY(translation_, chat_.translate());
@@ -118,7 +120,8 @@ class NativeReply final : public Reply, public pipeline::NativeClient {
     const bool knows_better =
         error.code == Code::kNotFound && model &&
         (model->retired || model->price.provisional || model->provider == "openrouter");
-    if (!refusal || knows_better || !is_relayed_status(refusal->head.status)) {
+    if (!refusal || !refusal->may_be_shown || knows_better ||
+        !is_relayed_status(refusal->head.status)) {
       return false;
     }
     const std::optional<std::string> body = forwarding::shown_refusal(std::move(refusal->body));
@@ -142,13 +145,15 @@ class NativeReply final : public Reply, public pipeline::NativeClient {
 
   http::Exchange& exchange_;
   const NativeChat& chat_;
+  const forwarding::NativeRequest& request_;  // The chat's own, with its files in place.
   Translation translation_;
 };
 
 // Nothing if Sandgate's own fields are at fault, which the dialect's parser then says.
 std::optional<chat::Request> outline_of(const forwarding::NativeRequest& request) {
   const forwarding::JsonView workspace = request.root["workspace"];
-  if (request.needs_translation || (!workspace.is_null() && workspace.text_bytes() == 0)) {
+  if (request.needs_translation || !request.file_blocks.empty() ||
+      (!workspace.is_null() && workspace.text_bytes() == 0)) {
     return std::nullopt;
   }
   chat::Request outline = request.outline;
@@ -183,13 +188,15 @@ Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequ
 
 Status run_native_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange,
                        const NativeChat& chat) {
-  std::optional<chat::Request> outline = outline_of(chat.request);
+  TRY(const auto filled, with_own_files(pipeline, exchange, chat.request));
+  const forwarding::NativeRequest& request = filled ? *filled : chat.request;
+  std::optional<chat::Request> outline = outline_of(request);
   if (!outline) {
     TRY(Translation translation, chat.translate());
     return run_chat(pipeline, exchange, std::move(translation.parsed), *translation.reply,
                     chat.answer_id);
   }
-  NativeReply reply(exchange, chat);
+  NativeReply reply(exchange, chat, request);
   return run_chat(pipeline, exchange, {.request = std::move(*outline)}, reply, chat.answer_id,
                   &reply);
 }

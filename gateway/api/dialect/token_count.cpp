@@ -1,5 +1,6 @@
 #include "gateway/api/dialect/token_count.h"
 
+#include "gateway/api/dialect/own_files.h"
 #include "gateway/api/dialect/relayed_reply.h"
 #include "gateway/providers/decoding/provider_errors.h"
 #include "gateway/providers/forwarding/forwarded_request.h"
@@ -39,7 +40,8 @@ class ProvidersCount final : public RelayedReply {
 Status send_token_count(pipeline::Pipeline& pipeline, http::Exchange& exchange,
                         const forwarding::NativeRequest& request,
                         const std::function<Result<chat::Request>()>& translate) {
-  ProvidersCount count(exchange, request);
+  TRY(const auto filled, with_own_files(pipeline, exchange, request));
+  ProvidersCount count(exchange, filled ? *filled : request);
   const pipeline::RelayOutcome counted =
       count.call(pipeline, {.model = request.outline.model, .is_free = true});
   if (counted.status) {

@@ -6,6 +6,7 @@
 
 #include "common/crypto.h"
 #include "common/text.h"
+#include "gateway/api/dialect/own_files.h"
 #include "gateway/api/dialect/relayed_reply.h"
 #include "gateway/api/dialect/usage.h"
 #include "gateway/http/errors.h"
@@ -148,7 +149,8 @@ Json users_messages(const std::vector<chat::Message>& messages) {
 }  // namespace
 
 Status compact(pipeline::Pipeline& pipeline, http::Exchange& exchange, ThreadedRequest& request) {
-  const forwarding::NativeRequest& native = request.native();
+  TRY(const auto filled, with_own_files(pipeline, exchange, request.native()));
+  const forwarding::NativeRequest& native = filled ? *filled : request.native();
   // A tier or a cost limit is for the ordinary path to price.
   if (!native.needs_translation && !router::parse_mode(native.outline.model) &&
       native.outline.service_tier.empty() && !native.root.has("max_cost")) {

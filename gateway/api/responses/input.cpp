@@ -87,7 +87,7 @@ Status read_call_output(const JsonFields& item, std::vector<chat::Message>& mess
   return {};
 }
 
-// Only its text is read. The pipeline puts the provider's state back.
+// The pipeline puts back the state that Sandgate keeps. A forwarded answer carries OpenAI's own.
 Status read_reasoning_item(const JsonFields& item, std::vector<chat::Message>& messages) {
   TRY(const std::vector<JsonFields> entries,
       item.objects(item.json()["summary"].size() > 0 ? "summary" : "content"));
@@ -95,6 +95,15 @@ Status read_reasoning_item(const JsonFields& item, std::vector<chat::Message>& m
     entry.skip({"type"});
     TRY(std::string text, entry.required_text("text"));
     append_to_assistant(messages, {{.content = chat::Reasoning{std::move(text)}}});
+  }
+  const Json& state = item.json()["encrypted_content"];
+  if (!state.as_string().empty() && !state.as_string().starts_with("sandgate-")) {
+    if (entries.empty()) {
+      append_to_assistant(messages, {{.content = chat::Reasoning{}}});
+    }
+    messages.back().parts.back().state = {
+        .origin = "openai",
+        .data = Json::object({{"encrypted_content", state}, {"provider", "openai"}})};
   }
   return {};
 }

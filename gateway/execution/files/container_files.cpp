@@ -130,7 +130,7 @@ Result<ContainerFile> ContainerFiles::copy_of(const Workspace& container,
 }
 
 Result<std::vector<ContainerFile>> ContainerFiles::add_stored(
-    const Workspace& container, const std::vector<std::string>& file_ids) {
+    const Workspace& container, const std::vector<std::string>& file_ids, Removed removed) {
   std::vector<ContainerFile> copies;
   if (file_ids.empty()) {
     return copies;
@@ -147,6 +147,8 @@ Result<std::vector<ContainerFile>> ContainerFiles::add_stored(
       copies.push_back(std::move(*copy));
     } else if (copy.error().code != Code::kNotFound) {
       return Failure(copy.error());
+    } else if (was_copied && removed == Removed::kStaysAway) {
+      continue;
     } else if (Result<StoredFile> original = store_.get(container.user_id, id)) {
       originals.push_back(std::move(*original));
     } else if (!was_copied || original.error().code != Code::kNotFound) {
@@ -161,14 +163,18 @@ Result<std::vector<ContainerFile>> ContainerFiles::add_stored(
   return copies;
 }
 
-Result<ContainerFile> ContainerFiles::add_once(const Workspace& container, const std::string& id,
-                                               const std::string& filename,
-                                               std::string_view content) {
+Result<std::optional<ContainerFile>> ContainerFiles::add_once(const Workspace& container,
+                                                              const std::string& id,
+                                                              const std::string& filename,
+                                                              std::string_view content) {
   // The id may tell of the content, and this column is not encrypted.
   TRY(const std::string hash, hash_of(container, id));
   TRY(const std::vector<Upload> uploads, uploads_of(container));
   Result<ContainerFile> copy = copy_of(container, uploads, to_hex(hash));
   if (!copy && copy.error().code == Code::kNotFound) {
+    if (std::ranges::find(uploads, to_hex(hash), &Upload::file_id) != uploads.end()) {
+      return std::nullopt;
+    }
     const auto source = [content](const executor::ByteSink& sink) { return sink(content); };
     copy = place(container, plain_filename(filename), source, to_hex(hash));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -38,12 +39,16 @@ class ContainerFiles {
   Result<ContainerFile> add(const Workspace& container, const std::string& filename,
                             const executor::ByteSource& content);
   // Copies stored files in, or none if one is not found. Clients name them again in every turn, so
-  // a copy that is still there stays as it is, and needs its original no longer.
+  // a copy stays as it is, and needs its original no longer.
+  enum class Removed : std::uint8_t { kStaysAway, kComesBack };
   Result<std::vector<ContainerFile>> add_stored(const Workspace& container,
-                                                const std::vector<std::string>& file_ids);
-  // Likewise for content that comes with every turn. `id` stands for that content.
-  Result<ContainerFile> add_once(const Workspace& container, const std::string& id,
-                                 const std::string& filename, std::string_view content);
+                                                const std::vector<std::string>& file_ids,
+                                                Removed removed = Removed::kComesBack);
+  // Likewise for content that comes with every turn. `id` stands for that content. Nothing if code
+  // has moved or removed the copy.
+  Result<std::optional<ContainerFile>> add_once(const Workspace& container, const std::string& id,
+                                                const std::string& filename,
+                                                std::string_view content);
 
   executor::ByteSource content_of(const Workspace& container, const std::string& path);
   Result<ContainerFile> get(const Workspace& container, const std::string& id);

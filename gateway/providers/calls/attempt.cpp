@@ -214,10 +214,9 @@ class Attempt {
     const Millis delay = std::max(setback.error.retry_after_ms, progress_.retry_after);
     setback.error.retry_after_ms = setback.may_pass ? delay : 0;
     const bool is_about_request = setback.blame == Blame::kCaller || setback.blame == Blame::kModel;
-    // A cloud's errors have shapes of its own, and name the operator's account.
-    if (is_about_request && cloud_ == nullptr && progress_.end == End::kComplete &&
+    if (is_about_request && progress_.end == End::kComplete &&
         !shows_key(body, plan_.credential.key.secret)) {
-      refusal_ = {{status, transfer.take_headers()}, std::move(body)};
+      refusal_ = {{status, transfer.take_headers()}, std::move(body), cloud_ == nullptr};
     }
     return setback;
   }

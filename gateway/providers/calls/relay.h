@@ -30,6 +30,8 @@ struct ReplyHead {
 struct Refusal {
   ReplyHead head;
   std::string body;
+  // A cloud's errors have shapes of its own, and name the operator's account.
+  bool may_be_shown = true;
 };
 
 struct RelayCall {

@@ -402,7 +402,7 @@ bool dropped_reasoning(const NativeRequest& request, Speaker speaker) {
 Fit fit_of(const NativeRequest& request, const router::Model& model) {
   const Speaker speaker = speaker_for(request.dialect, model);
   const bool has_regional_price = model.price.regional_ppm != PriceCard().regional_ppm;
-  if (request.needs_translation || speaker == Speaker::kNone ||
+  if (request.needs_translation || !request.file_blocks.empty() || speaker == Speaker::kNone ||
       has_foreign_option(request, speaker) || (request.is_regional && !has_regional_price) ||
       lacks_hosted_tool(request.outline.hosted, model.capabilities)) {
     return Fit::kNone;

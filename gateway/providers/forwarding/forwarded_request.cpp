@@ -1,5 +1,7 @@
 #include "gateway/providers/forwarding/forwarded_request.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "common/text.h"
@@ -15,6 +17,15 @@ namespace {
 
 constexpr std::int64_t kLongContextTokens = 1'000'000;
 constexpr std::string_view kEncryptedReasoning = "reasoning.encrypted_content";
+
+// OpenAI takes a picture back as its own item only from a response that it has stored.
+std::string drawing_as_message(JsonView item) {
+  const JsonView format = item["output_format"];
+  return fmt::format(
+      R"({{"role":"user","content":[{{"type":"input_text","text":"[The picture that you made]"}},)"
+      R"({{"type":"input_image","image_url":"data:image/{};base64,{}}}]}})",
+      format.is_any({"jpeg", "webp"}) ? format.text() : "png", item["result"].raw().substr(1));
+}
 
 class RequestEditor {
  public:
@@ -82,10 +93,12 @@ class RequestEditor {
     edits_.remove(fallbacks);
   }
 
-  // They act on the operator's account, or would compare a prompt with another tenant's.
+  // They act on the operator's account, or would compare a prompt with another tenant's. Without a
+  // code tool, a container is one that Anthropic made for its web tools, and makes anew.
   void drop_account_options() {
-    for (const std::string_view key : {"billing_policy", "fallback_credit_token", "user_profile_id",
-                                       "workspace_id", "access_programs", "storage_routing"}) {
+    for (const std::string_view key :
+         {"billing_policy", "fallback_credit_token", "user_profile_id", "workspace_id",
+          "access_programs", "storage_routing", "container"}) {
       drop(root_[key]);
     }
     if (const JsonView id = root_["diagnostics"]["previous_message_id"]; !id.is_null()) {
@@ -116,10 +129,16 @@ class RequestEditor {
   // have been put in their place by now.
   void drop_stored_items() {
     edits_.remove(root_["previous_response_id"]);
+    JsonView before;
     for (const JsonView item : request_.turns()) {
       if (is_item_reference(item) || is_item_stub(item)) {
         drop(item, item["type"].is("reasoning") ? "input.reasoning" : "input.id");
+      } else if (item["type"].is("image_generation_call")) {
+        edits_.replace(item, drawing_as_message(item));
+        // Reasoning is refused without the item that it led to.
+        edits_.remove(before["type"].is("reasoning") ? before : JsonView());
       }
+      before = item;
     }
   }
 
@@ -212,6 +231,8 @@ class RequestEditor {
     for (const JsonView item : request_.turns()) {
       if (limits.omits_reasoning && item["type"].is("reasoning")) {
         drop(item, "input.reasoning");
+      } else if (limits.omits_reasoning) {
+        edits_.remove(item["id"]);  // By its id, OpenAI would miss the reasoning before it.
       }
     }
     if (!model_.capabilities.reasoning) {

@@ -33,7 +33,6 @@ struct GuardedOption {
 
 constexpr auto kGuardedOptions = std::to_array<GuardedOption>({
     // They name, or make, what the provider keeps for the account that all tenants share.
-    {"container"},
     {"conversation"},
     {"prompt"},
     {"thread"},
@@ -280,6 +279,16 @@ Result<NativeRequest> NativeRequest::scan(Dialect dialect, std::string body,
   share_tool_limit(request.outline.hosted);
   read_headers(header, request);
   return request;
+}
+
+JsonView file_holder_of(JsonView block) {
+  const JsonView type = block["type"];
+  if (type.is_any({"image", "document"})) {
+    return block["source"];
+  }
+  return type.is_any({"input_image", "input_file"}) ? block
+         : type.is("file")                          ? block["file"]
+                                                    : JsonView();
 }
 
 bool is_item_reference(JsonView item) {

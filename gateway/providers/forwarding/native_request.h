@@ -59,9 +59,14 @@ struct NativeRequest {
   std::vector<JsonView> client_tools;  // Wherever they are defined.
   std::vector<JsonView> web_searches;  // The definitions of these two tools.
   std::vector<JsonView> web_fetches;
+  // Images and documents that name a file. No provider gets the request while there are any.
+  std::vector<JsonView> file_blocks;
   bool is_regional = false;
   bool may_compact = false;  // The provider may first have the model sum up the conversation.
 };
+
+// The object in an image or a document that has, or could have, its `file_id`.
+JsonView file_holder_of(JsonView block);
 
 // Whether a Responses item stands for one that is stored, and lacks that one's content.
 bool is_item_reference(JsonView item);

@@ -77,6 +77,10 @@ class PromptScanner {
     ++prompt_.items;
     const std::string type = object["type"].text();
     note_block(object, type);
+    if (file_holder_of(object)["file_id"].text_bytes() > 0) {
+      request_.file_blocks.push_back(object);
+      return;  // The rest of it is scanned once the file is in its place.
+    }
     if (const JsonView bytes = note_media(object, type); bytes.is_string()) {
       media_bytes_.push_back(bytes.span());
     }

@@ -47,6 +47,14 @@ def test_a_file_that_is_named_in_every_turn_is_copied_once(user, providers):
     assert second.output[0].outputs[0].logs == "sales.csv\nwest,1\n"
 
 
+def test_a_file_that_code_has_moved_does_not_come_back(user, providers):
+    tools = [interpreter(file_ids=[upload(user)])]
+    providers.queue(code("mv sales.csv old.csv"), Reply("Moved."), code("ls"), Reply("Here."))
+    first = respond(user, tools=tools, input="Rename it.")
+    second = respond(user, tools=tools, input="List.", previous_response_id=first.id)
+    assert second.output[0].outputs[0].logs == "old.csv\n"
+
+
 def test_files_are_cited_if_they_exist_with_a_link_or_without(user, providers):
     providers.queue(
         code("echo > 'old (1).txt'; echo > 'é b.txt'; echo > plain.txt; echo > gone.txt"),
@@ -136,6 +144,11 @@ def test_only_the_top_of_a_new_output_folder_is_returned(user, providers):
     assert [files.retrieve_metadata(each.file_id).filename for each in first.content] == ["a.txt"]
     assert (second.stdout, second.content) == ("[]\n", [])
     assert third.error_code == "invalid_tool_input"
+
+
+def test_a_shell_that_stayed_in_an_output_folder_still_delivers(user, providers):
+    providers.queue(code('cd "$OUTPUT_DIR"'), code("echo > a.txt"), Reply("Done."))
+    assert [len(result.content) for result in results_of(send(user, "Write."))] == [0, 1]
 
 
 def test_the_model_hears_of_files_that_the_user_did_not_get(user, providers):

@@ -99,7 +99,10 @@ def test_a_second_cell_finds_a_table_a_temporary_file_and_a_server(box):
         (["mkdir -p app/src && cd app/src && touch x", "ls ./app/src/x"], "/mnt/data"),
         (["mkdir -p app/app && cd app && touch x", "ls app"], "/mnt/data/app"),
         (["mkdir app && cd app && touch x", "echo app.py my-app /mnt/data/app"], "/mnt/data/app"),
-        (["mkdir app; cd app", "echo app"], "/mnt/data/app"),
+        (["mkdir app; cd app", "ls app || true"], "/mnt/data/app"),
+        (["mkdir app && cd app && touch x", "# Clean the app up\nrm -f x app"], "/mnt/data/app"),
+        (["mkdir app && cd app && touch x", "cat > y <<END\n app = 1\nEND"], "/mnt/data/app"),
+        (["mkdir app && cd app && touch x", "# Look.\nls -l app"], "/mnt/data"),
     ],
 )
 def test_a_shell_stays_in_its_folder_unless_the_cell_names_it_from_outside(box, cells, folder):

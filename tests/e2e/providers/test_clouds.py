@@ -164,6 +164,12 @@ def test_a_model_fails_over_from_its_maker_to_a_cloud(providers, clouds, user, m
     assert reply.json()["sandgate"]["route"]["model"] == f"{cloud}/{model.split('/')[1]}"
 
 
+def test_a_request_for_a_tier_goes_to_no_cloud_that_lacks_it(providers, clouds, user):
+    providers.queue(Fault(429))
+    assert ask(user, "gpt-5.4", service_tier="flex").status_code == 429
+    assert (clouds.calls, spent(user)) == ([], 0)
+
+
 def test_a_cloud_that_lacks_the_model_passes_it_to_the_next(providers, clouds, user):
     providers.queue(Fault(529))
     clouds.barred_models = {HAIKU, f"global.anthropic.{HAIKU}-20251001-v1:0"}

@@ -183,3 +183,25 @@ def test_all_nodes_share_one_catalogue_and_one_refresh(tmp_path, providers, feed
         two.admin.call("DELETE", f"/admin/models/{haiku}")
         wait_until(lambda: prices_at(one)[haiku] == ("1.00", "5.00"))
     assert feed.calls == 1
+
+
+@pytest.mark.parametrize(
+    ("base", "ending"),
+    [("gpt-5-mini", "-2025-08-07"), ("claude-opus-5-6", "-20270202"), ("gpt-5-nano", "-latest")],
+)
+def test_a_snapshot_has_the_price_and_the_rules_of_its_model(user, providers, base, ending):
+    providers.responder = lambda _: Reply("Hi", usage=Usage(input=10, output=2))
+    costs = [
+        ask(user, name, temperature=0.2).json()["usage"]["cost"] for name in (base, base + ending)
+    ]
+    assert costs[0] == costs[1]
+    assert providers.requests[1].model == base + ending
+
+
+def test_pricing_a_model_refunds_its_snapshots(tmp_path, providers):
+    with Gateway(tmp_path, NO_POOL, providers.env) as gateway:
+        user = gateway.new_user(credit="100.00")
+        providers.queue(Reply("Hi", usage=Usage(input=10, output=2)))
+        assert ask(user, "claude-sonnet-9-20270202").is_success
+        gateway.admin.call("PUT", f"/admin/models/{NEW}", {"input": 2, "output": 10})
+        assert spent(user) * 1_000_000 == 10 * 2 + 2 * 10

@@ -36,6 +36,8 @@ class Runner:
         self.is_interruptible = False
         self.should_restart = False
         self.replaced: list[str] = []
+        # A cell's own wrapper would close the real stream once the next cell had replaced it.
+        self.streams: set[object] = set()
         self.rehearse()
         self.own_names = {*self.shell.user_ns, "_exit_code"}
 
@@ -71,6 +73,7 @@ class Runner:
         while job.get("stay"):
             exit_code = self.run(job)
             ending.flush_files(list(self.shell.user_ns.values()))
+            self.streams |= {sys.stdout, sys.stderr}
             if not channel.is_runner():
                 os._exit(exit_code)
             channel.send({"type": "done", "exit_code": exit_code})
@@ -119,8 +122,9 @@ class Runner:
             exit_code = shell.report(error)
         if outputs and channel.is_runner():
             with contextlib.suppress(OSError):  # Only empty folders go.
-                os.rmdir(outputs)
-                os.rmdir(os.path.dirname(outputs))
+                if os.getcwd() != outputs:
+                    os.rmdir(outputs)
+                    os.rmdir(os.path.dirname(outputs))
         return exit_code
 
     def execute(self, job: dict[str, Any]) -> int:

@@ -85,3 +85,24 @@ def add_formula_fallbacks(mathtext: Any) -> None:
         return get_glyph(fonts, name, font_class, symbol)
 
     mathtext.UnicodeFonts._get_glyph = get_any_glyph
+
+
+def adapt_word_clouds(wordcloud: Any) -> None:
+    """A cloud has one font, so it gets the one with the most of its letters."""
+    generate = wordcloud.WordCloud.generate_from_frequencies
+
+    @functools.wraps(generate)
+    def generate_readably(cloud: Any, frequencies: Any, *more: Any, **options: Any) -> Any:
+        letters = {letter for word in frequencies.keys() for letter in str(word)}  # noqa: SIM118
+        if cloud.font_path == wordcloud.FONT_PATH and not "".join(letters).isascii():
+            from matplotlib import font_manager
+
+            def coverage(path: str) -> int:
+                font = font_manager.get_font(path)
+                return sum(font.get_char_index(ord(letter)) != 0 for letter in letters)
+
+            paths = [cloud.font_path, *fallback_paths(font_manager, REGULAR_WEIGHT)]
+            cloud.font_path = str(max(paths, key=coverage))
+        return generate(cloud, frequencies, *more, **options)
+
+    wordcloud.WordCloud.generate_from_frequencies = generate_readably

@@ -20,6 +20,8 @@ ADAPTERS = {
     "pip_audit._virtual_env": ["installs.audit.adapt_resolution"],
     "plotly.basedatatypes": ["viewers.adapt_plotly_figures"],
     "plotly.io._renderers": ["viewers.adapt_plotly_show"],
+    "tqdm.notebook": ["viewers.adapt_progress_bars"],
+    "wordcloud.wordcloud": ["fonts.adapt_word_clouds"],
 }
 # Only for the runtime's own versions: whoever installs another has chosen its names.
 SPELLINGS = {

@@ -33,3 +33,11 @@ def adapt_pillow(image_show: Any) -> None:
         return True
 
     image_show.show = show
+
+
+def adapt_progress_bars(notebook: Any) -> None:
+    """There are no widgets."""
+    from tqdm import std
+
+    notebook.tqdm = notebook.tqdm_notebook = std.tqdm
+    notebook.trange = notebook.tnrange = std.trange
