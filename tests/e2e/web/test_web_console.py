@@ -144,6 +144,19 @@ def test_an_admin_makes_an_account_tops_it_up_and_invites_someone(gateway, admin
     expect(page.get_by_role("row", name="sign_in_link.issue").first).to_be_visible()
 
 
+def test_an_admin_prices_a_model_that_was_charged_provisionally(gateway, admin, user, open_page):
+    question = {"model": "gpt-9", "messages": [{"role": "user", "content": "Hi"}]}
+    user.call("POST", "/v1/chat/completions", question)
+    before = user.balance()
+    page = open_page(f"{gateway.url}/#/admin/models", admin)
+    button(page, "Set its price").click()
+    finish_dialog(page, "Save", {"Input": "0,125", "Output": "2"})
+    expect(page.get_by_role("row", name="openai/gpt-9")).to_contain_text("set here")
+    expect(button(page, "Set its price")).to_have_count(0)
+    assert user.call("GET", "/v1/models/gpt-9")["pricing"]["input"] == "0.125"
+    assert user.balance() > before
+
+
 def test_an_admin_limits_a_key_issues_vouchers_and_tries_a_prompt(gateway, admin, user, open_page):
     page = open_page(f"{gateway.url}/#/admin/accounts/{user.account_id}", admin)
     button(page, "Edit limits").click()
