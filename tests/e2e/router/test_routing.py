@@ -249,7 +249,7 @@ def test_the_command_agrees_with_the_server(gateway, user):
 
 
 def test_the_command_needs_no_installation_and_no_key(tmp_path):
-    fresh = Gateway(tmp_path)
+    fresh = Gateway(tmp_path, env={"SANDGATE_DATABASE_URL": None})
     result = fresh.run("route", "go on", "--after", MATHS, "--model", "auto-best")
     assert result.returncode == 0
     assert "reasoning (from an earlier turn)" in result.stdout
