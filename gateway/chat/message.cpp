@@ -284,6 +284,17 @@ std::string text_of(const Message& message) {
   return result;
 }
 
+std::string_view first_user_text(const std::vector<Message>& messages) {
+  for (const Message& message : messages) {
+    for (const Part& part : message.parts) {
+      if (const auto* text = part.as<Text>(); text != nullptr && message.role == Role::kUser) {
+        return text->text;
+      }
+    }
+  }
+  return {};
+}
+
 std::vector<const ToolCall*> tool_calls_of(const Message& message) {
   std::vector<const ToolCall*> calls;
   for (const Part& part : message.parts) {

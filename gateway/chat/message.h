@@ -147,6 +147,8 @@ struct Message {
 Message text_message(Role role, std::string text);
 // The Text parts, joined with nothing between them.
 std::string text_of(const Message& message);
+// Empty if no user has written any.
+std::string_view first_user_text(const std::vector<Message>& messages);
 std::vector<const ToolCall*> tool_calls_of(const Message& message);
 
 // The stored form. Released data must stay readable, so only ever add to it.

@@ -32,18 +32,6 @@ std::string workspace_of(const SeenAnswer& answer) {
   return answer.source.workspace;
 }
 
-std::string first_user_text(const std::vector<chat::Message>& messages) {
-  for (const chat::Message& message : messages) {
-    for (const chat::Part& part : message.parts) {
-      if (const auto* text = part.as<chat::Text>();
-          text != nullptr && message.role == chat::Role::kUser) {
-        return text->text;
-      }
-    }
-  }
-  return {};
-}
-
 // The answer is paid for, so it goes out even if it cannot be stored for the next request.
 void warn_if_failed(const Status& status) {
   if (!status) {
@@ -59,7 +47,7 @@ Conversation::Conversation(TurnStore& store, const std::string& user_id, const R
       user_id_(user_id),
       options_(options),
       request_(request),
-      opening_(first_user_text(request.messages)),
+      opening_(chat::first_user_text(request.messages)),
       fingerprinter_(fingerprint_seed(request.workspace), request.end_user) {}
 
 Status Conversation::recall() {

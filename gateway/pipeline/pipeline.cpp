@@ -7,6 +7,7 @@
 #include "gateway/pipeline/named_files.h"
 #include "gateway/pipeline/paid_call.h"
 #include "gateway/pipeline/planner.h"
+#include "gateway/pipeline/preview.h"
 #include "gateway/pipeline/relayed_call.h"
 #include "gateway/pipeline/run.h"
 

@@ -8,15 +8,13 @@
 #include "common/log.h"
 #include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/code_round.h"
-#include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/conversation.h"
-#include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/forwarder.h"
 #include "gateway/pipeline/history.h"
 #include "gateway/pipeline/loop_rules.h"
 #include "gateway/pipeline/named_files.h"
 #include "gateway/pipeline/planner.h"
-#include "gateway/pipeline/priced_options.h"
+#include "gateway/pipeline/preparation.h"
 #include "gateway/pipeline/sandbox_tools.h"
 #include "gateway/providers/forwarding/fit.h"
 
@@ -26,46 +24,8 @@ namespace {
 using chat::FinishReason;
 using credits::kMaxCostTooLow;
 
-constexpr std::string_view kAgentSuffix = ":agent";
 constexpr std::int64_t kSmallestCachedPrompt = 1024;
 constexpr int kMostPauses = 4;
-
-// A request made ready for its first round.
-struct Prepared {
-  std::size_t history_length = 0;  // The messages from here on are the run's own.
-  bool workspace_has_files = false;
-};
-
-Status offer_run_code(const Context& context, chat::Request& request) {
-  if (request.choices != 1) {
-    return invalid_field("n", "must be 1 when the model can run code");
-  }
-  if (std::ranges::find(request.tools, kRunCode, &chat::Tool::name) != request.tools.end()) {
-    return invalid_field("tools", "has a function named run_code, which the sandbox's tool uses");
-  }
-  request.tools.push_back(run_code_tool(context.code.describe_runtimes(), context.code.limits()));
-  request.max_cost = request.max_cost.value_or(context.settings.agent_max_cost);
-  return add_vendors_tools(request);
-}
-
-// Returns whether the workspace has files.
-Result<bool> tell_of_workspace(const Context& context, const Caller& caller,
-                               const RunOptions& options, std::string_view about_files,
-                               chat::Request& request) {
-  TRY(execution::Surroundings surroundings, context.code.surroundings(caller, request.workspace));
-  const bool has_files = !surroundings.files.empty();
-  if (options.report_execution) {
-    surroundings.files.clear();  // Code can name a file after the data that is being withheld.
-  }
-  // A user turn in the midst of a tool loop would end the model's reasoning.
-  const bool follows_user = !request.messages.empty() && !ends_in_tool_results(request.messages) &&
-                            request.messages.back().role != chat::Role::kAssistant;
-  if (auto note = follows_user ? workspace_note(surroundings, about_files, request.messages)
-                               : std::nullopt) {
-    request.messages.push_back(std::move(*note));
-  }
-  return has_files;
-}
 
 // A provider takes no bound below 1, which also lets it finish the use that it had begun.
 void deduct_uses(const chat::Message& answer, chat::HostedTools& tools) {
@@ -82,27 +42,6 @@ void deduct_uses(const chat::Message& answer, chat::HostedTools& tools) {
       deduct(tools.web_fetch);
     }
   }
-}
-
-void read_agent_suffix(chat::Request& request) {
-  if (request.model.ends_with(kAgentSuffix)) {
-    request.model.resize(request.model.size() - kAgentSuffix.size());
-    request.code_interpreter = true;
-  }
-  request.code_interpreter = request.code_interpreter || request.model == kDemoModel;
-}
-
-// For a request whose conversation has been recalled.
-Result<Prepared> prepare(const Context& context, const Caller& caller, const RunOptions& options,
-                         std::string_view about_files, chat::Request& request) {
-  Prepared prepared{.history_length = request.messages.size()};
-  if (request.code_interpreter) {
-    TRY_OK(offer_run_code(context, request));
-    TRY(prepared.workspace_has_files,
-        tell_of_workspace(context, caller, options, about_files, request));
-  }
-  remove_excess_charts(request.messages);
-  return prepared;
 }
 
 class RequestRun {
@@ -505,26 +444,6 @@ Outcome run_request(const Context& context, const Caller& caller, chat::Request 
   Outcome outcome;
   outcome.status = RequestRun(context, caller, request, options, listener, outcome).execute();
   return outcome;
-}
-
-Result<RoutePreview> preview_request(const Context& context, const Caller& caller,
-                                     chat::Request request, const RunOptions& options) {
-  read_agent_suffix(request);
-  TRY_OK(load_named_files(context, caller, options, request));
-  Conversation conversation(context.turns, caller.user_id, options, request);
-  TRY_OK(conversation.recall());
-  TRY(const Prepared prepared, prepare(context, caller, options, {}, request));
-  const PromptSize size = PromptSize::of(request);
-  const Spendable spendable{request.max_cost};
-  TRY(Plan plan, Planner(context, caller)
-                     .plan({request, size, spendable, prepared.workspace_has_files,
-                            conversation.last_answer()}));
-  const router::Model& model = *plan.models.front();
-  const credits::Tariff& tariff = context.billing.tariff();
-  const credits::CallBounds bounds =
-      bounds_of(context.settings, request, size, model, kMostToolUses);
-  const NanoCredits worst = tariff.worst_case(model.price, bounds);
-  return RoutePreview{std::move(plan.route), std::min(worst, spendable.left.value_or(worst))};
 }
 
 }  // namespace sandgate::pipeline

@@ -8,7 +8,5 @@ namespace sandgate::pipeline {
 
 Outcome run_request(const Context& context, const Caller& caller, chat::Request request,
                     const RunOptions& options, Listener& listener);
-Result<RoutePreview> preview_request(const Context& context, const Caller& caller,
-                                     chat::Request request, const RunOptions& options);
 
 }  // namespace sandgate::pipeline
