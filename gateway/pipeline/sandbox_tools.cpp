@@ -46,18 +46,18 @@ bool is_in_output_folder(std::string_view path) {
          std::ranges::count(path, '/') == 2;
 }
 
-// `folder` is empty, or ends in a slash. What code displays is meant for the user, wherever it is.
-bool is_output(const execution::FileInfo& file, const std::string& folder,
+// What code displays is meant for the user, wherever it is.
+bool is_output(const execution::FileInfo& file, bool has_output_folder,
                const std::vector<execution::RichResult>& shown) {
-  return folder.empty() ||
+  return !has_output_folder ||
          std::ranges::find(shown, file.path, &execution::RichResult::file) != shown.end() ||
          is_in_output_folder(file.path);
 }
 
 Status keep_output_files(const Context& context, const execution::Container& container,
-                         const std::string& folder, ExecutionFinished& execution) {
+                         bool has_output_folder, ExecutionFinished& execution) {
   for (const execution::FileInfo& file : execution.result.files) {
-    if (!is_output(file, folder, execution.result.results)) {
+    if (!is_output(file, has_output_folder, execution.result.results)) {
       continue;
     }
     if (execution.file_ids.size() == kMostOutputFiles) {
@@ -170,20 +170,21 @@ Status run_in_container(const Context& context, const Caller& caller, const chat
     run.session = container.id();
   }
   const bool is_edit = execution.call.language == kEditorLanguage;
-  std::string folder;
+  const bool has_output_folder = !is_edit && tool == VendorTool::kBashAndEditor;
   if (is_edit) {
     run.language = "bash";
     run.code = editor_program(execution.call);
-  } else if (tool == VendorTool::kBashAndEditor) {
-    folder = std::string(kOutputFolders) + random_token(kOutputFolderLetters);
-    run.environment.emplace_back("OUTPUT_DIR", std::string(execution::kContainerFolder) + folder);
-    folder += '/';
+  } else if (has_output_folder) {
+    run.environment.emplace_back("OUTPUT_DIR",
+                                 fmt::format("{}{}{}", execution::kContainerFolder, kOutputFolders,
+                                             random_token(kOutputFolderLetters)));
   }
   TRY(execution.result, context.code.run(caller, run, observer));
   context.containers.note_use(container);
 
-  if (tool == VendorTool::kPython || !folder.empty()) {
-    if (const Status kept = keep_output_files(context, container, folder, execution); !kept) {
+  if (tool == VendorTool::kPython || has_output_folder) {
+    if (const Status kept = keep_output_files(context, container, has_output_folder, execution);
+        !kept) {
       execution.failure = kept.error().code;
       execution.result.stderr_text +=
           fmt::format("\nsandgate: the user did not get the files. {}\n", kept.error().message);

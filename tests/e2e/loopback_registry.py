@@ -59,6 +59,11 @@ class Registry(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    @property
+    def config(self):
+        """The gateway's settings that make this its registry."""
+        return f'[sandbox.packages]\npypi_url = "{self.url}/simple"\nnpm_url = "{self.url}"\n'
+
     def add_json(self, path, value):
         self.pages[path] = ("application/json", json.dumps(value).encode())
 

@@ -19,10 +19,14 @@ function compiles(source) {
 
 // Without a parser: a stray character breaks code, but not a string or a comment. In code that is
 // broken anyway, only the imports must go, or they would be reported instead of the fault.
-const isCode = (source, at) =>
-  compiles(source)
-    ? !compiles(`${source.slice(0, at)}@${source.slice(at)}`)
-    : at === 0 || source[at - 1] === "\n";
+function thoseInCode(source, positions) {
+  const isSound = positions.length > 0 && compiles(source);
+  return positions.filter((at) =>
+    isSound
+      ? !compiles(`${source.slice(0, at)}@${source.slice(at)}`)
+      : at === 0 || source[at - 1] === "\n",
+  );
+}
 
 function declareImport([whole, names = "", specifier, attributes]) {
   const load = `await sandgate.import(${specifier}${attributes ? `, { with: ${attributes} }` : ""})`;
@@ -53,7 +57,7 @@ function rewrite(text) {
 export function toScript(source) {
   let script = source;
   const words = Array.from(source.matchAll(WORDS_TO_REWRITE), (match) => match.index);
-  for (const at of words.reverse().filter((index) => isCode(source, index))) {
+  for (const at of thoseInCode(source, words).reverse()) {
     script = script.slice(0, at) + rewrite(script.slice(at));
   }
   return { script, endsInValue: !ASSIGNMENT.test(source) && !ENDS_IN_BLOCK.test(source) };

@@ -37,7 +37,6 @@ const loadedAt = new Map();
 const loader = createRequire(PATH);
 let channel;
 let currentCell;
-let mayWaitForIntervals = false;
 const debug = new inspector.Session();
 let endCell = () => {};
 let cellCount = 0;
@@ -125,12 +124,11 @@ function fail(error) {
 }
 
 function runCell(job, send) {
-  const cell = { hasEnded: false };
+  const cell = { hasEnded: false, waitsForIntervals: job.code.includes("clearInterval") };
   const cleanUp = prepareCell(job.environment);
   const noteModules = forgetChangedModules(loader);
   cellCount += 1;
   currentCell = cell;
-  mayWaitForIntervals = job.code.includes("clearInterval");
   endCell = (exitCode) => {
     if (!cell.hasEnded) {
       cell.hasEnded = true;
@@ -167,7 +165,7 @@ function provideGlobals() {
     setInterval: (...given) => {
       const interval = setInterval(...given);
       intervals.add(interval);
-      return mayWaitForIntervals ? interval : interval.unref();
+      return currentCell.waitsForIntervals ? interval : interval.unref();
     },
     sandgate: {
       import: (specifier, options) => importFromWorkspace(specifier, null, options?.with),

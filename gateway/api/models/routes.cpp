@@ -54,7 +54,7 @@ class Offer {
     }
     if (name != kDemo && !router::parse_mode(name)) {
       TRY(const router::ModelPtr model, catalogue_.resolve(name, is_configured_));
-      if (!catalogue_.find(model->id)) {
+      if (model->price.provisional) {
         return Failure(catalogue_.not_known(name, is_configured_));  // It would only be tried.
       }
       if (model->retired && allowed_.contains(model->id)) {

@@ -8,6 +8,7 @@
 #include "gateway/api/responses/code_items.h"
 #include "gateway/api/responses/compaction.h"
 #include "gateway/api/responses/hosted_items.h"
+#include "gateway/providers/openai_format/responses.h"
 
 namespace sandgate::api {
 namespace {
@@ -102,7 +103,7 @@ Status read_reasoning_item(const JsonFields& item, std::vector<chat::Message>& m
       append_to_assistant(messages, {{.content = chat::Reasoning{}}});
     }
     messages.back().parts.back().state = {
-        .origin = "openai",
+        .origin = std::string(providers::kResponsesOrigin),
         .data = Json::object({{"encrypted_content", state}, {"provider", "openai"}})};
   }
   return {};

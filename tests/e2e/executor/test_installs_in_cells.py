@@ -24,8 +24,7 @@ def registry():
 
 @pytest.fixture(scope="module")
 def gateway(registry):
-    urls = f'pypi_url = "{registry.url}/simple"\nnpm_url = "{registry.url}"'
-    with serving("user", f"[sandbox.packages]\n{urls}\n") as started:
+    with serving("user", registry.config) as started:
         yield started
 
 

@@ -18,8 +18,7 @@ def registry():
 
 
 def config_for(registry, more=""):
-    urls = f'pypi_url = "{registry.url}/simple"\nnpm_url = "{registry.url}"'
-    return f"[sandbox.packages]\n{urls}\n{more}"
+    return registry.config + more
 
 
 @pytest.fixture(scope="module")
