@@ -9,7 +9,7 @@ from decimal import Decimal
 import anthropic
 import openai
 import pytest
-from sdk_clients import DIALECTS, TOOLS, Messages, Responses, read_events
+from sdk_clients import DIALECTS, TOOLS, Messages, Responses, anthropic_client, read_events
 from standin import MODELS, Call, Fault, Gate, Raw, Reply, Usage
 
 pytestmark = pytest.mark.usefixtures("providers")
@@ -420,6 +420,18 @@ def test_a_failure_after_code_ran_is_not_repeated_by_the_sdks(user, providers):
     assert reply.status_code >= 500
     assert reply.headers["x-should-retry"] == "false"
     assert Decimal(reply.headers["x-sandgate-cost"]) == before - user.balance()
+
+
+def test_an_estimate_of_tokens_is_free(user, providers):
+    def count(text):
+        turns = [{"role": "user", "content": text}]
+        messages = anthropic_client(user).messages
+        return messages.count_tokens(model=GEMINI, messages=turns).input_tokens
+
+    before = user.balance()
+    assert 0 < count("Hello") < 50
+    assert 700 < count("word " * 1000) < 2500
+    assert (user.balance(), providers.requests) == (before, [])
 
 
 def test_a_route_preview_is_free_and_true(user, providers):

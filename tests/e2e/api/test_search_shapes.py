@@ -162,7 +162,8 @@ def test_a_fetch_in_the_history_cannot_name_a_file_at_the_provider(user, provide
     turns = [QUESTION, {"role": "assistant", "content": [use, result]}, THANKS]
     for model in (CLAUDE, f"{CLAUDE}:agent"):
         reply = user.post("/v1/messages", json={"model": model, "messages": turns, "max_tokens": 9})
-        assert reply.status_code == (404 if model == CLAUDE else 400)
+        field = "messages[1].content[1].content.content.source.type"
+        assert ("There is no file 'file_of_another'" if model == CLAUDE else field) in reply.text
     assert providers.requests == []
 
 

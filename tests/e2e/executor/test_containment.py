@@ -30,6 +30,7 @@ from sandbox_support import (
     serving,
     streamed,
 )
+from session_support import Box
 
 WORD = f"canary-{os.urandom(8).hex()}"
 IPC_CREATE_PRIVATE = 0o1600
@@ -131,10 +132,17 @@ def on_host(site, code):
 def breaches(site):
     code = program(site.canaries)
     in_bash = f"exec python3 - <<'END'\n{code}\nEND"
+    # In a session the shell stays, and is the user's own. The cases are about init as the parent.
+    as_orphan = "import os, time\nwhile os.getppid() != 1: time.sleep(0.01)"
+    beside_bash = f"(python3 - <<'END' &\n{as_orphan}\n{code}\nEND\n) | cat"
+    session = Box(site.gateway.new_user())
+    session.output("true", "bash")  # The cases run in later cells, after it was frozen.
     # A Python runner is confined by the zygote; all others, by the executor itself.
     return SimpleNamespace(
         in_python=json.loads(output(site.gateway.new_user(), code)),
         in_bash=json.loads(output(site.gateway.new_user(), in_bash, "bash")),
+        in_sessions_python=json.loads(session.output(code)),
+        in_sessions_bash=json.loads(session.output(beside_bash, "bash")),
         in_control=json.loads(on_host(site, code)),
     )
 
@@ -143,6 +151,8 @@ def breaches(site):
 def test_code_cannot(breaches, case):
     assert not breaches.in_python[case]
     assert not breaches.in_bash[case]
+    assert not breaches.in_sessions_python[case]
+    assert not breaches.in_sessions_bash[case]
     if case in OPTIONAL and not breaches.in_control[case]:
         pytest.skip("the host forbids this too, so the case proves nothing here")
     assert breaches.in_control[case]

@@ -65,7 +65,8 @@ def test_a_fault_of_the_request_is_not_retried_and_leaves_no_mark(gateway, user,
     providers.responder = lambda _: fault
     for _ in range(3):
         reply = ask(user, model, stream=True, fallbacks=[MODELS["gemini"]])
-        assert failure_of(reply) in [(400, "provider_refused"), (400, None)]  # Or in its own words.
+        is_forwarded_400 = name == "quoted words of a bad key"  # It keeps the provider's own code.
+        assert failure_of(reply) == (400, None if is_forwarded_400 else "provider_refused")
     assert (len(providers.requests), spent(user)) == (3, 0)
     state = gateway.admin.call("GET", f"/admin/providers/{model.partition('/')[0]}")
     assert state["health"] == "ok"

@@ -283,7 +283,8 @@ def test_a_stream_that_breaks_at_token_40_ends_in_an_error(providers, user, mode
     providers.queue(Reply(SIXTY_WORDS, **{ending: 40}))
     stream = ask_stream(user, model, fallbacks=[GPT])
     assert stream.text.split() == SIXTY_WORDS.split()[:40]
-    assert stream.finish in (None, "error")  # The second is OpenRouter's own word.
+    has_own_word = (model, ending) == (MODELS["openrouter"], "error_after")
+    assert stream.finish == ("error" if has_own_word else None)
     assert stream.events[-1]["error"]["message"]
     assert len(providers.requests) == 1
     assert spent(user) > 0

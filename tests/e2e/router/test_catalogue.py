@@ -110,6 +110,15 @@ def test_an_unknown_name_gets_the_nearest_ones(user, providers):
     assert spent(user) == 0
 
 
+def test_a_hand_written_row_inherits_from_its_family(tmp_path, providers):
+    config = NO_POOL + '[models."anthropic/claude-opus-7"]\ninput = 7\noutput = 9\n'
+    with Gateway(tmp_path, config, providers.env) as gateway, gateway.new_user() as user:
+        new, known = (user.call("GET", f"/v1/models/claude-opus-{n}") for n in ("7", "5-6"))
+        for field in ("context_length", "max_output_tokens", "capabilities"):
+            assert new[field] == known[field]
+        assert ask(user, "claude-opus-7", temperature=0, reasoning_effort="low").is_success
+
+
 def test_the_operator_changes_prices_and_adds_models(tmp_path, providers):
     config = providers.compatible_config() + (
         '[models."openai/gpt-4o"]\ninput = 0.5\n'
@@ -260,6 +269,14 @@ def test_an_update_that_the_first_release_saved_is_kept(tmp_path, providers, dat
             assert user.call("GET", "/v1/models/gpt-4.1-mini")["pricing"]["input"] == price
             assert user.call("GET", "/v1/models/gpt-7")["pricing"]["output"] == "4.00"
         assert not saved.exists()
+
+
+def test_a_damaged_update_of_the_first_release_is_named_and_kept(tmp_path):
+    gateway = Gateway(tmp_path)
+    gateway.run("models", "reset")
+    (gateway.data / "models.json").write_text("{")
+    assert "Remove it" in gateway.run("models", "list").stderr
+    assert (gateway.data / "models.json").read_text() == "{"
 
 
 def test_a_reset_forgets_the_updates(tmp_path):

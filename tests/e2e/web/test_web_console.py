@@ -157,6 +157,19 @@ def test_an_admin_prices_a_model_that_was_charged_provisionally(gateway, admin, 
     assert user.balance() > before
 
 
+def test_an_admin_adds_a_model_and_sees_why_a_refresh_failed(tmp_path, providers, open_page):
+    (tmp_path / "feed.json").write_text("<html>")
+    config = f'[catalogue]\nsource = "{tmp_path}/feed.json"\n[sandbox]\npool_size = 0\n'
+    with Gateway(tmp_path, config, providers.env) as gateway:
+        page = open_page(f"{gateway.url}/#/admin/models", WebUser.new(gateway, is_admin=True))
+        button(page, "Add a model").click()
+        finish_dialog(page, "Save", {"Model": "openai/gpt-8", "Input": "3", "Output": "9"})
+        expect(page.get_by_role("row", name="openai/gpt-8")).to_contain_text("set here")
+        button(page, "Refresh now").click()
+        expect(page.get_by_text("This is no models.dev export")).to_be_visible()
+        page.close()
+
+
 def test_an_admin_limits_a_key_issues_vouchers_and_tries_a_prompt(gateway, admin, user, open_page):
     page = open_page(f"{gateway.url}/#/admin/accounts/{user.account_id}", admin)
     button(page, "Edit limits").click()
