@@ -6,7 +6,7 @@ add_library(sandgate_executor STATIC ${sources})
 target_link_libraries(
   sandgate_executor
   PUBLIC sandgate_common
-  PRIVATE PkgConfig::archive)
+  PRIVATE PkgConfig::archive PkgConfig::openssl)
 set(libraries "${CMAKE_CURRENT_SOURCE_DIR}/libraries")
 sandgate_embed(sandgate_executor runtime_recipe "${libraries}" "${libraries}/build_runtime.py"
                "${libraries}/requirements.lock")

@@ -17,6 +17,7 @@
 
 #include "common/clock.h"
 #include "common/result.h"
+#include "executor/egress/policy.h"
 #include "executor/outcome.h"
 #include "executor/workspace/workspaces.h"
 
@@ -41,9 +42,10 @@ struct SessionSpec {
 struct Cell {
   Language language = Language::kPython;
   std::string code;
-  Environment environment;            // What an earlier cell had and this one lacks is unset.
-  std::vector<std::string> packages;  // To add to the workspace's.
-  Millis timeout = 0;                 // Of the code alone.
+  Environment environment;                 // What an earlier cell had and this one lacks is unset.
+  std::vector<BoundSecret> bound_secrets;  // Their placeholders are in the environment.
+  std::vector<std::string> packages;       // To add to the workspace's.
+  Millis timeout = 0;                      // Of the code alone.
   // How long interrupted code may take to stop, before its sandbox is killed.
   Millis grace = 0;
   std::int64_t memory_bytes = 0;  // For all that is in the sandbox.

@@ -76,11 +76,6 @@ bool matches(const HostRule& rule, const Destination& wanted) {
   return port_matches && host_matches;
 }
 
-bool is_listed(const EgressPolicy& policy, const Destination& wanted) {
-  return std::any_of(policy.rules.begin(), policy.rules.end(),
-                     [&](const HostRule& rule) { return matches(rule, wanted); });
-}
-
 Failure not_a_host(std::string_view text) {
   return fail(Code::kInvalid,
               fmt::format("\"{}\" is not a host such as api.example.com, *.example.com or "
@@ -169,6 +164,34 @@ Result<HostRule> parse_host_rule(std::string_view text) {
   return HostRule{.destination = *destination, .for_subdomains = for_subdomains};
 }
 
+Result<std::vector<HostRule>> parse_host_rules(const std::vector<std::string>& texts) {
+  std::vector<HostRule> rules;
+  for (const std::string& text : texts) {
+    TRY(rules.emplace_back(), parse_host_rule(text));
+  }
+  return rules;
+}
+
+std::vector<std::string> texts_of(const std::vector<HostRule>& rules) {
+  std::vector<std::string> texts(rules.size());
+  std::ranges::transform(rules, texts.begin(), &HostRule::text);
+  return texts;
+}
+
+Result<EgressPolicy> policy_of_account(const std::string& account_id,
+                                       const std::vector<std::string>& hosts) {
+  EgressPolicy policy{
+      .setting = fmt::format(
+          "the account's allowed hosts, which an admin sets with PUT /admin/accounts/{}/hosts",
+          account_id)};
+  TRY(policy.rules, parse_host_rules(hosts));
+  return policy;
+}
+
+bool is_listed(const std::vector<HostRule>& rules, const Destination& wanted) {
+  return std::ranges::any_of(rules, [&](const HostRule& rule) { return matches(rule, wanted); });
+}
+
 Result<Url> parse_url(std::string_view text) {
   const std::optional<UrlParts> parts = split_url(text);
   if (!parts || !is_web_url(text)) {
@@ -222,9 +245,14 @@ bool is_public_address(const std::string& address) {
 
 Result<std::vector<std::string>> admit(const EgressPolicy& policy, const Destination& destination,
                                        const Resolver& resolve) {
-  if (!is_listed(policy, destination)) {
+  if (!is_listed(policy.rules, destination)) {
     return fail(Code::kForbidden,
                 fmt::format("{} is not in {}", destination.text(), policy.setting));
+  }
+  if (policy.narrowed_to && !is_listed(*policy.narrowed_to, destination)) {
+    return fail(Code::kForbidden,
+                fmt::format("{} is not among the hosts that this sandbox was created with",
+                            destination.text()));
   }
   if (destination.is_address) {
     return std::vector{destination.host};
@@ -235,7 +263,8 @@ Result<std::vector<std::string>> admit(const EgressPolicy& policy, const Destina
   }
   std::erase_if(addresses, [&](const std::string& address) {
     return !policy.trusts_names && !is_public_address(address) &&
-           !is_listed(policy, {.host = address, .is_address = true, .port = destination.port});
+           !is_listed(policy.rules,
+                      {.host = address, .is_address = true, .port = destination.port});
   });
   if (addresses.empty()) {
     return fail(Code::kForbidden, fmt::format("{} has a private address, which is not in {}",

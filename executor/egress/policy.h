@@ -31,8 +31,19 @@ struct HostRule {
   [[nodiscard]] std::string text() const;
 };
 
+// Code has the placeholder. The proxy puts the value in its place, in requests to these hosts.
+struct BoundSecret {
+  std::string name;
+  std::string placeholder;
+  std::string value;
+  std::vector<HostRule> hosts;
+};
+
 struct EgressPolicy {
   std::vector<HostRule> rules;
+  // The sandbox's own, narrower list. A host must then be in both.
+  std::optional<std::vector<HostRule>> narrowed_to;
+  std::vector<BoundSecret> secrets;
   bool trusts_names = false;  // A listed name may lead to a private address.
   std::string setting;        // Named in refusals.
 };
@@ -53,6 +64,11 @@ struct RequestHead {
 // unusual spelling of an address. URL libraries accept or rewrite those, so none is used here.
 Result<Destination> parse_destination(std::string_view authority, std::uint16_t default_port);
 Result<HostRule> parse_host_rule(std::string_view text);
+Result<std::vector<HostRule>> parse_host_rules(const std::vector<std::string>& texts);
+std::vector<std::string> texts_of(const std::vector<HostRule>& rules);
+Result<EgressPolicy> policy_of_account(const std::string& account_id,
+                                       const std::vector<std::string>& hosts);
+bool is_listed(const std::vector<HostRule>& rules, const Destination& wanted);
 // An http or https URL. A user and password in it are dropped.
 Result<Url> parse_url(std::string_view text);
 // Takes the text of a request that comes before its first empty line.

@@ -30,6 +30,7 @@ class ClaimedSandbox {
   std::unique_ptr<Sandbox> release();
 
   [[nodiscard]] Sandbox& ends() const { return *sandbox_; }
+  [[nodiscard]] EgressProcess& egress() const { return connection_->egress(); }
   [[nodiscard]] bool is_on(const MountedVolume& volume) const;
   [[nodiscard]] bool is_alive() const;
 

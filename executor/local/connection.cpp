@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -20,6 +19,7 @@
 #include "common/text.h"
 #include "executor/libraries/runtime.h"
 #include "executor/local/unswappable.h"
+#include "executor/subprocess.h"
 
 namespace sandgate::executor {
 namespace {
@@ -36,42 +36,8 @@ void send_kill(const Fd& handle) {
   syscall(SYS_pidfd_send_signal, handle.get(), SIGKILL, nullptr, 0);
 }
 
-// With nothing of this process but the two sockets and standard error.
-Result<pid_t> launch(const std::string& program, const Fd& mounter, const Fd& spawner) {
-  const Fd moved_aside(fcntl(spawner.get(), F_DUPFD_CLOEXEC, kSpawnerSocket + 1));
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, mounter.get(), kMounterSocket);
-  posix_spawn_file_actions_adddup2(&actions, moved_aside.get(), kSpawnerSocket);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_addclosefrom_np(&actions, kSpawnerSocket + 1);
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  // In its own session, it outlives a kill of the server's process group and can clean up.
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  std::string name = kProgramName;
-  const std::array<char*, 2> arguments{name.data(), nullptr};
-  const std::array<char*, 1> no_variables{};
-  pid_t pid = 0;
-  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes, arguments.data(),
-                                no_variables.data());
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  errno = error;
-  TRY_OK(checked(error == 0 ? 0 : -1, "starting sandgate-executor"));
-  return pid;
-}
-
-Json describe_setup(const Settings& settings, const Layers& layers, const CgroupFolders& cgroups) {
+Json describe_setup(const Settings& settings, const Layers& layers, const CgroupFolders& cgroups,
+                    const EgressProcess& egress) {
   return Json::object(
       {{"uid", layers.host_uid},
        {"gid", layers.host_gid},
@@ -79,6 +45,7 @@ Json describe_setup(const Settings& settings, const Layers& layers, const Cgroup
        {"cache_folder", settings.cache_folder.empty() ? "/" : settings.cache_folder},
        {"runtime", find_runtime(settings).value_or("")},
        {"node", settings.node},
+       {"certificate", egress.certificate()},
        {"runtime_paths", Json::strings(settings.runtime_paths)},
        {"hidden_paths", Json::strings(settings.hidden_paths)},
        {"memory_bytes", settings.max_memory_bytes},
@@ -189,6 +156,7 @@ struct Connection::State {
   pid_t keeper = 0;
   Fd keeper_handle;
   Fd cache_folder;
+  std::unique_ptr<EgressProcess> egress;
   Limits limits;
   std::once_flag shut_down;
   std::atomic<std::int64_t> last_id = 0;
@@ -230,7 +198,9 @@ struct Connection::State {
     TRY(const std::string program, find_executor_program());
     TRY(FdPair to_mounter, make_socket_pair(SOCK_SEQPACKET));
     TRY(FdPair to_spawner, make_socket_pair(SOCK_SEQPACKET));
-    TRY(keeper, launch(program, to_mounter.second, to_spawner.second));
+    TRY(keeper, start_subprocess({.program = program,
+                                  .name = kProgramName,
+                                  .sockets = {to_mounter.second.get(), to_spawner.second.get()}}));
     mounter.socket = std::move(to_mounter.first);
     spawner.socket = std::move(to_spawner.first);
     TRY(keeper_handle, checked_fd(syscall(SYS_pidfd_open, keeper, 0), "pidfd_open"));
@@ -249,15 +219,18 @@ Result<std::shared_ptr<Connection>> Connection::start(const Settings& settings) 
   state.choose_layers(settings);
   state.limits = settings.limits;
   TRY_OK(state.open_cache_folder(settings.cache_folder));
+  TRY(state.egress, EgressProcess::create(state.layers.host_uid));
   TRY_OK(state.start_keeper());
   TRY_OK(send_message(state.mounter.socket.get(),
-                      describe_setup(settings, state.layers, state.cgroups)));
+                      describe_setup(settings, state.layers, state.cgroups, *state.egress)));
   TRY(const Message greeting, receive_message(state.spawner.socket.get(), kReplyTimeout));
   state.layers.landlock_version = static_cast<int>(greeting.body["landlock"].as_int());
   return connection;
 }
 
 const Layers& Connection::layers() const { return state_->layers; }
+
+EgressProcess& Connection::egress() const { return *state_->egress; }
 
 bool Connection::is_alive() const {
   std::array<pollfd, 3> watched{{{state_->mounter.socket.get(), POLLRDHUP},

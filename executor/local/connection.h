@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "executor/egress/proxy.h"
 #include "executor/local/cgroups.h"
 #include "executor/session.h"
 #include "executor/settings.h"
@@ -67,6 +68,7 @@ class Connection {
   ~Connection();
 
   [[nodiscard]] const Layers& layers() const;
+  [[nodiscard]] EgressProcess& egress() const;
   // False also once it has lost its cgroups or the package cache, which a new one makes again.
   [[nodiscard]] bool is_alive() const;
   // Ends the executor and all its sandboxes, and waits for that.

@@ -251,17 +251,12 @@ class LocalSession final : public Session {
   }
 
   Result<CellTerms> terms_of(const Cell& cell) const {
-    CellTerms terms{
-        .account_id = spec_.account_id,
-        .limits = limits_for(parts_.settings, cell.timeout, cell.memory_bytes),
-        .egress = {.setting = fmt::format("the account's allowed hosts, which an admin sets with "
-                                          "PUT /admin/accounts/{}/hosts",
-                                          spec_.account_id)},
-        .grace = spec_.is_lasting ? std::max<Millis>(cell.grace, 1) : 0};
+    CellTerms terms{.account_id = spec_.account_id,
+                    .limits = limits_for(parts_.settings, cell.timeout, cell.memory_bytes),
+                    .grace = spec_.is_lasting ? std::max<Millis>(cell.grace, 1) : 0};
     TRY(const std::vector<std::string> hosts, parts_.hosts_of(spec_.account_id));
-    for (const std::string& host : hosts) {
-      TRY(terms.egress.rules.emplace_back(), parse_host_rule(host));
-    }
+    TRY(terms.egress, policy_of_account(spec_.account_id, hosts));
+    terms.egress.secrets = cell.bound_secrets;
     return terms;
   }
 

@@ -195,7 +195,7 @@ class Supervisor {
     Fd client(accept4(ends_.proxy_listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (client) {
       if (!proxy_) {
-        proxy_.emplace(terms_.egress, terms_.account_id);
+        proxy_.emplace(sandbox_.egress(), terms_.egress, terms_.account_id);
       }
       proxy_->serve(std::move(client));
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/log.h"
+#include "common/text.h"
 #include "credits/amount.h"
 #include "credits/billing.h"
 #include "executor/sandboxes.h"
@@ -113,7 +114,10 @@ class BilledCodeRunner final : public CodeRunner {
     TRY(const std::vector<Secret> secrets, parts_.secrets.all_of(caller.user_id));
     Surroundings surroundings{.files = describe_files(files, secrets)};
     for (const Secret& secret : secrets) {
-      surroundings.secret_names.push_back(secret.name);
+      surroundings.secret_names.push_back(
+          secret.is_bound() ? fmt::format("{} (a placeholder that works in HTTP requests to {})",
+                                          secret.name, join(texts_of(secret.hosts), " and "))
+                            : secret.name);
     }
     TRY(surroundings.allowed_hosts, parts_.sandboxes.allowed_hosts(caller.account_id));
     return surroundings;
@@ -169,8 +173,10 @@ class BilledCodeRunner final : public CodeRunner {
     remember_secrets(secrets, state.secrets_seen);
     if (request.with_secrets) {
       for (const Secret& secret : secrets) {
-        cell.environment.emplace_back(secret.name, secret.value);
+        cell.environment.emplace_back(secret.name,
+                                      secret.is_bound() ? secret.placeholder : secret.value);
       }
+      cell.bound_secrets = bound_among(secrets);
     }
     CellReport report(state.secrets_seen, limits.kept_output_bytes, observer);
     TRY(executor::CellResult ran, state.session->run(cell, report.listener()));

@@ -46,12 +46,19 @@ void drop_sent(std::span<iovec>& pieces, std::size_t sent) {
 
 }  // namespace
 
-Connection::Connection(Fd socket, Millis write_timeout, const TlsContext* tls)
+Connection::Connection(Fd socket, Millis write_timeout, const TlsContext* tls,
+                       const std::string& called_host)
     : socket_(std::move(socket)),
-      tls_(tls != nullptr ? std::make_unique<TlsSession>(*tls, socket_.get()) : nullptr),
+      tls_(tls != nullptr ? std::make_unique<TlsSession>(*tls, socket_.get(), called_host)
+                          : nullptr),
       write_timeout_(write_timeout),
       peer_address_(address_of_peer(socket_.get())),
       buffer_(kFirstBufferBytes, '\0') {}
+
+void Connection::put_back(std::string_view bytes) {
+  buffer_.insert(0, bytes);
+  end_ += bytes.size();
+}
 
 bool Connection::wait_for_data(Millis deadline) {
   return !unread().empty() || ((has_tls() || wait(POLLIN, deadline)) && fill(deadline));

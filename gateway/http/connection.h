@@ -1,4 +1,4 @@
-// A client's socket, with a read buffer and a deadline on every wait.
+// A peer's socket, with a read buffer and a deadline on every wait.
 #pragma once
 
 #include <sys/uio.h>
@@ -17,7 +17,15 @@ namespace sandgate::http {
 // Views that it returns last until the next read. Deadlines are in steady_ms().
 class Connection {
  public:
-  Connection(Fd socket, Millis write_timeout, const TlsContext* tls);
+  // `called_host` is as for TlsSession.
+  Connection(Fd socket, Millis write_timeout, const TlsContext* tls,
+             const std::string& called_host = {});
+
+  [[nodiscard]] std::string certificate_fault() const {
+    return tls_ ? tls_->certificate_fault() : "";
+  }
+  // Before the first read: bytes that were already taken from the socket.
+  void put_back(std::string_view bytes);
 
   [[nodiscard]] bool has_tls() const { return tls_ != nullptr; }
   [[nodiscard]] const std::string& peer_address() const { return peer_address_; }

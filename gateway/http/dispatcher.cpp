@@ -170,7 +170,8 @@ Status Dispatcher::route_and_handle(SocketExchange& exchange, const Route*& rout
     TRY_OK(seat.take(exchange.caller().account_id));
   }
   const bool takes_prompt = route->max_body_bytes == Route::kPromptBody;
-  TRY_OK(exchange.limit_body(takes_prompt ? settings_.max_body_bytes : route->max_body_bytes));
+  TRY_OK(exchange.limit_body(takes_prompt ? settings_.max_body_bytes : route->max_body_bytes,
+                             route->takes_gzip));
   return route->handler(exchange);
 }
 

@@ -29,6 +29,7 @@ class Exchange {
   [[nodiscard]] virtual std::vector<std::string> query_values(std::string_view name) const = 0;
   // Decoded, with or without a value, and as often as each was sent.
   [[nodiscard]] virtual std::vector<std::string> query_names() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> header_names() const = 0;
   [[nodiscard]] virtual const std::string& request_id() const = 0;
   // These two believe forwarding headers only from a trusted proxy.
   [[nodiscard]] virtual std::string client_address() const = 0;

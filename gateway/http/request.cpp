@@ -57,7 +57,8 @@ class BodyReader {
  private:
   [[nodiscard]] Millis deadline() const {
     const Millis earned = received_ * kSecond / kSlowestBytesPerSecond;
-    return std::min(started_ + earned, steady_ms()) + limits_.read_timeout;
+    const Millis now = steady_ms();
+    return (limits_.may_trickle ? now : std::min(started_ + earned, now)) + limits_.read_timeout;
   }
 
   Result<std::string_view> read_line() {
@@ -127,7 +128,7 @@ Result<Framing> framing_of(const RequestHead& head) {
       ++framing_headers;
     } else if (equals_ignoring_case(name, "Content-Encoding") &&
                !equals_ignoring_case(value, "identity")) {
-      return malformed("a Content-Encoding; send the body uncompressed");
+      framing.encoding += to_lower(value);
     }
   }
   if (framing_headers > 1) {

@@ -28,20 +28,26 @@ struct RequestHead {
 struct Framing {
   bool is_chunked = false;
   std::int64_t length = 0;
+  std::string encoding;  // In lower case. Empty for none.
 
+  [[nodiscard]] bool is_encoded() const { return !encoding.empty(); }
+  [[nodiscard]] bool is_gzipped() const { return encoding == "gzip"; }
   [[nodiscard]] bool has_body() const { return is_chunked || length > 0; }
 };
 
-// Refuses whatever a proxy in front might read another way, and compressed bodies.
+// Refuses whatever a proxy in front might read another way.
 Result<Framing> framing_of(const RequestHead& head);
 
 struct BodyLimits {
   std::int64_t max_bytes = 0;
   Millis read_timeout = 0;
+  bool may_trickle = false;  // Otherwise a sender that is slow for long is cut off.
 };
+
+using BodySink = std::function<Status(std::string_view)>;
 
 Failure body_too_large(std::int64_t max_bytes);
 Status read_framed_body(Connection& connection, const Framing& framing, const BodyLimits& limits,
-                        const std::function<Status(std::string_view)>& receive);
+                        const BodySink& receive);
 
 }  // namespace sandgate::http

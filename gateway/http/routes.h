@@ -32,6 +32,7 @@ struct Route {
   std::string summary;  // One line for /openapi.json.
   Handler handler;
   std::int64_t max_body_bytes = kSmallBody;
+  bool takes_gzip = false;  // The limit then holds for the unpacked body too.
 };
 
 struct Routes {

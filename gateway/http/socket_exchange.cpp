@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "gateway/http/errors.h"
 #include "gateway/http/forwarding.h"
+#include "gateway/http/gzip.h"
 #include "gateway/http/listener.h"
 
 namespace sandgate::http {
@@ -49,7 +50,11 @@ Status SocketExchange::check_framing() {
   return {};
 }
 
-Status SocketExchange::limit_body(std::int64_t max_bytes) {
+Status SocketExchange::limit_body(std::int64_t max_bytes, bool takes_gzip) {
+  if (framing_.is_encoded() && !(takes_gzip && framing_.is_gzipped())) {
+    return fail(Code::kInvalid, "The request has a Content-Encoding; send the body uncompressed",
+                "malformed_request");
+  }
   max_body_bytes_ = max_bytes;
   return framing_.length > max_bytes ? body_too_large(max_bytes) : Status();
 }
@@ -88,6 +93,12 @@ std::vector<std::string> SocketExchange::query_names() const {
 
 std::string_view SocketExchange::header(std::string_view name) const { return head_.header(name); }
 
+std::vector<std::string> SocketExchange::header_names() const {
+  std::vector<std::string> names(head_.headers.size());
+  std::ranges::transform(head_.headers, names.begin(), &RequestHead::Header::name);
+  return names;
+}
+
 std::string SocketExchange::client_address() const {
   std::string hops;
   for (const auto& [name, value] : head_.headers) {
@@ -112,7 +123,10 @@ Status SocketExchange::stream_body(const std::function<Status(std::string_view)>
     connection_.write({"HTTP/1.1 100 Continue\r\n\r\n"});
   }
   const BodyLimits limits{.max_bytes = max_body_bytes_, .read_timeout = settings_.read_timeout};
-  TRY_OK(read_framed_body(connection_, framing_, limits, receive));
+  const auto read = [&](const BodySink& sink) {
+    return read_framed_body(connection_, framing_, limits, sink);
+  };
+  TRY_OK(framing_.is_gzipped() ? gunzip(read, max_body_bytes_, receive) : read(receive));
   has_unread_input_ = false;
   return {};
 }

@@ -19,7 +19,7 @@ class SocketExchange : public Exchange {
   Status check_framing();
   void set_parameters(Parameters parameters) { parameters_ = std::move(parameters); }
   void set_caller(Caller caller) { caller_ = std::move(caller); }
-  Status limit_body(std::int64_t max_bytes);
+  Status limit_body(std::int64_t max_bytes, bool takes_gzip);
 
   // Ends the reply as the handler's outcome demands. True if the connection can take another.
   bool conclude(const Status& outcome);
@@ -31,6 +31,7 @@ class SocketExchange : public Exchange {
   [[nodiscard]] std::string query(std::string_view name) const override;
   [[nodiscard]] std::vector<std::string> query_values(std::string_view name) const override;
   [[nodiscard]] std::vector<std::string> query_names() const override;
+  [[nodiscard]] std::vector<std::string> header_names() const override;
   [[nodiscard]] std::string_view header(std::string_view name) const override;
   [[nodiscard]] const std::string& request_id() const override { return request_id_; }
   [[nodiscard]] std::string client_address() const override;

@@ -7,6 +7,8 @@
 
 #include <system_error>
 
+#include "common/ip_address.h"
+
 namespace sandgate::http {
 namespace {
 
@@ -24,7 +26,7 @@ Failure load_failure(const std::string& file) {
 
 }  // namespace
 
-TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_server_method()), SSL_CTX_free) {
+TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
   CHECK_INVARIANT(context_ != nullptr);
   SSL_CTX_set_min_proto_version(context_.get(), TLS1_2_VERSION);
   SSL_CTX_set_options(context_.get(), SSL_OP_NO_RENEGOTIATION);
@@ -47,12 +49,51 @@ Result<std::shared_ptr<const TlsContext>> TlsContext::load(const std::string& ce
   return tls;
 }
 
-TlsSession::TlsSession(const TlsContext& context, int socket)
+Result<std::shared_ptr<const TlsContext>> TlsContext::from_pem(const std::string& certificate,
+                                                               const std::string& key) {
+  const std::string both = certificate + key;
+  const std::unique_ptr<BIO, decltype(&BIO_free)> text(
+      BIO_new_mem_buf(both.data(), static_cast<int>(both.size())), BIO_free);
+  const std::unique_ptr<X509, decltype(&X509_free)> public_part(
+      PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> private_part(
+      PEM_read_bio_PrivateKey(text.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
+  auto tls = std::make_shared<TlsContext>();
+  if (SSL_CTX_use_certificate(tls->context_.get(), public_part.get()) != 1 ||
+      SSL_CTX_use_PrivateKey(tls->context_.get(), private_part.get()) != 1) {
+    return load_failure("a certificate");
+  }
+  return tls;
+}
+
+Result<std::shared_ptr<const TlsContext>> TlsContext::for_calls() {
+  auto tls = std::make_shared<TlsContext>();
+  SSL_CTX_set_verify(tls->context_.get(), SSL_VERIFY_PEER, nullptr);
+  if (SSL_CTX_set_default_verify_file(tls->context_.get()) != 1) {
+    return load_failure("the trusted certificates");
+  }
+  return tls;
+}
+
+TlsSession::TlsSession(const TlsContext& context, int socket, const std::string& called_host)
     : session_(SSL_new(context.context_.get())) {
   CHECK_INVARIANT(session_ != nullptr);
   fcntl(socket, F_SETFL, O_NONBLOCK);
   SSL_set_fd(session_, socket);
-  SSL_set_accept_state(session_);
+  if (called_host.empty()) {
+    SSL_set_accept_state(session_);
+    return;
+  }
+  SSL_set_connect_state(session_);
+  CHECK_INVARIANT(SSL_set1_host(session_, called_host.c_str()) == 1);
+  if (!IpAddress::parse(called_host)) {
+    SSL_set_tlsext_host_name(session_, called_host.c_str());
+  }
+}
+
+std::string TlsSession::certificate_fault() const {
+  const long fault = SSL_get_verify_result(session_);
+  return fault == X509_V_OK ? "" : X509_verify_cert_error_string(fault);
 }
 
 TlsSession::~TlsSession() {

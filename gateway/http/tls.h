@@ -25,6 +25,11 @@ class TlsContext {
  public:
   static Result<std::shared_ptr<const TlsContext>> load(const std::string& certificate_file,
                                                         const std::string& key_file);
+  static Result<std::shared_ptr<const TlsContext>> from_pem(const std::string& certificate,
+                                                            const std::string& key);
+  // For the calling side. It reads the machine's trusted certificates now.
+  static Result<std::shared_ptr<const TlsContext>> for_calls();
+
   TlsContext();
 
  private:
@@ -35,7 +40,8 @@ class TlsContext {
 // The first read makes the handshake. It may outlive its context.
 class TlsSession {
  public:
-  TlsSession(const TlsContext& context, int socket);
+  // With `called_host`, it is the client, and the peer must prove to be that host.
+  TlsSession(const TlsContext& context, int socket, const std::string& called_host);
   TlsSession(const TlsSession&) = delete;
   TlsSession& operator=(const TlsSession&) = delete;
   ~TlsSession();
@@ -43,6 +49,8 @@ class TlsSession {
   IoStep read(std::span<char> room);
   // After a wait, call it again with the same pieces.
   IoStep write(std::span<const iovec> pieces);
+  // Why the peer was not trusted. Empty if that is not what went wrong.
+  [[nodiscard]] std::string certificate_fault() const;
 
  private:
   IoStep outcome_of(int result, std::size_t bytes);

@@ -6,9 +6,11 @@
 #include <list>
 
 #include "common/text.h"
+#include "executor/egress/proxy.h"
 #include "gateway/admin/commands.h"
 #include "gateway/base/installation.h"
 #include "gateway/base/version.h"
+#include "gateway/execution/egress/program.h"
 #include "gateway/main/serve.h"
 #include "gateway/web/commands.h"
 
@@ -96,6 +98,9 @@ int run(int argc, char** argv) {
 }  // namespace sandgate::cli
 
 int main(int argc, char** argv) {
+  if (argc == 1 && std::string_view(argv[0]) == sandgate::executor::kEgressProgramName) {
+    return sandgate::egress::run_program();
+  }
   umask(S_IRWXG | S_IRWXO);
   // Both would end the process where an error from write() is wanted.
   std::signal(SIGPIPE, SIG_IGN);

@@ -17,7 +17,7 @@ constexpr std::int64_t kPendingSignals = 1024;
 constexpr std::int64_t kSpareProcesses = 16;
 constexpr std::int64_t kSpareDataBytes = 1024 * kMiB;
 
-std::vector<std::string> texts_of(const Json& list) {
+std::vector<std::string> strings_in(const Json& list) {
   std::vector<std::string> texts;
   for (const Json& item : list.items()) {
     texts.push_back(item.as_string());
@@ -52,7 +52,10 @@ std::vector<std::string> make_environment(const Policy& policy) {
       "OPENCV_FOR_THREADS_NUM=1",
       "LOKY_MAX_CPU_COUNT=1",
       "NODE_OPTIONS=--use-openssl-ca --require /sandgate/node/proxy.cjs",
-      "SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt",
+      fmt::format("SSL_CERT_FILE={}", kCertificatesFile),
+      fmt::format("REQUESTS_CA_BUNDLE={}", kCertificatesFile),
+      fmt::format("CURL_CA_BUNDLE={}", kCertificatesFile),
+      fmt::format("GIT_SSL_CAINFO={}", kCertificatesFile),
       "PIP_DISABLE_PIP_VERSION_CHECK=1",
       "npm_config_update_notifier=false",
       "http_proxy=" + proxy,
@@ -93,8 +96,9 @@ Result<Policy> make_policy(const Json& setup) {
   Policy policy{.runtime = setup["runtime"].as_string(),
                 .python = kRuntimePython,
                 .node = setup["node"].as_string(),
-                .runtime_paths = texts_of(setup["runtime_paths"]),
-                .hidden_paths = texts_of(setup["hidden_paths"]),
+                .certificate = setup["certificate"].as_string(),
+                .runtime_paths = strings_in(setup["runtime_paths"]),
+                .hidden_paths = strings_in(setup["hidden_paths"]),
                 .resource_limits = make_resource_limits(setup, has_cgroups),
                 .tmp_bytes = setup["tmp_bytes"].as_int(),
                 .tmp_inodes = setup["tmp_inodes"].as_int(),

@@ -22,6 +22,8 @@ constexpr uid_t kSandboxId = 1000;  // The user and the group, as seen from insi
 constexpr int kJobSocket = 3;       // In a runner and in a zygote.
 constexpr int kInstallPort = 3127;
 constexpr int kProxyPort = 3128;
+// The host's trusted certificates, and the egress proxy's.
+constexpr const char* kCertificatesFile = "/sandgate/certificates.crt";
 constexpr int kSetupFailed = 125;
 
 struct ResourceLimit {
@@ -34,6 +36,7 @@ struct Policy {
   std::string runtime;  // Its folder on the host.
   std::string python;
   std::string node;
+  std::string certificate;  // Of the egress proxy.
   std::vector<std::string> runtime_paths;
   std::vector<std::string> hidden_paths;
   std::vector<std::string> environment;  // "NAME=value"

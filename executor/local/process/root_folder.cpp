@@ -127,6 +127,8 @@ Status add_files(const Policy& policy) {
       TRY_OK(add_file(path, *content));
     }
   }
+  const auto trusted = read_file("/etc/ssl/certs/ca-certificates.crt", kMaxCopiedBytes);
+  TRY_OK(add_file(kCertificatesFile, policy.certificate + trusted.value_or("")));
   for (const EmbeddedFile& file : runtime_files()) {
     const char* folder = file.name.starts_with("etc/") ? "/" : "/sandgate/";
     TRY_OK(add_file(folder + std::string(file.name), file.content));

@@ -100,7 +100,9 @@ Result<execution::ExecutionResult> run_in_named_container(
 }
 
 Json without_value(const execution::Secret& secret) {
-  return Json::object({{"name", secret.name}, {"updated_at", format_time(secret.updated_at)}});
+  return Json::object({{"name", secret.name},
+                       {"hosts", Json::strings(texts_of(secret.hosts))},
+                       {"updated_at", format_time(secret.updated_at)}});
 }
 
 Status list_secrets(const CodeParts& parts, http::Exchange& exchange) {
@@ -115,11 +117,23 @@ Status list_secrets(const CodeParts& parts, http::Exchange& exchange) {
   return {};
 }
 
+Result<std::vector<executor::HostRule>> parse_hosts(const JsonFields& fields) {
+  TRY(const std::vector<std::string> texts, fields.texts("hosts"));
+  auto hosts = executor::parse_host_rules(texts);
+  return hosts ? hosts : invalid_field("hosts", "has a bad entry: " + hosts.error().message);
+}
+
 Status put_secret(const CodeParts& parts, http::Exchange& exchange) {
   TRY(const Json body, exchange.read_json());
   TRY(const JsonFields fields, JsonFields::of(body));
   execution::Secret secret{.name = exchange.parameter("name"), .updated_at = system_clock().now()};
+  // A misspelt `hosts` would hand the value to code.
+  TRY_OK(fields.allow_only({"value", "hosts"}));
   TRY(secret.value, fields.required_text("value"));
+  // So would a script that only renews the value, if that dropped the hosts.
+  TRY(secret.hosts, body.has("hosts")
+                        ? parse_hosts(fields)
+                        : parts.secrets.hosts_of(exchange.caller().user_id, secret.name));
   TRY(const executor::IfExists if_exists, if_exists_of(exchange));
   TRY_OK(parts.secrets.put(exchange.caller().user_id, secret, if_exists));
   exchange.send_json(without_value(secret));

@@ -20,6 +20,7 @@ export const personal = {
   "Files that you attach, and files that code makes, are kept here.":
     "Aquí se guardan los archivos que adjuntas y los que crea el código.",
   "First time here, or forgot your password?": "¿Es tu primera vez o has olvidado la contraseña?",
+  Hosts: "Servidores",
   Language: "Idioma",
   Light: "Claro",
   "New password": "Contraseña nueva",
@@ -27,6 +28,7 @@ export const personal = {
   "New workspace": "Nuevo espacio",
   "No files yet": "Aún no hay archivos",
   "No secrets yet": "Aún no hay secretos",
+  "None: code can read it": "Ninguno: el código puede leerlo",
   Password: "Contraseña",
   "Passwords and tokens for your code, as environment variables. Models learn only their names.":
     "Contraseñas y tokens para tu código, como variables de entorno. Los modelos solo ven sus nombres.",
@@ -37,6 +39,8 @@ export const personal = {
   "Sign in to Sandgate": "Inicia sesión en Sandgate",
   Size: "Tamaño",
   System: "Sistema",
+  "The value is sent to these hosts only, and code never sees it. Without hosts, code can read it.":
+    "El valor solo se envía a estos servidores y el código nunca lo ve. Sin servidores, el código puede leerlo.",
   "This link does not work": "Este enlace no funciona",
   Upload: "Subir",
   "Username or email": "Usuario o correo",

@@ -6,6 +6,7 @@ import {
   listSecrets,
   replaceSecret,
   type Secret,
+  type SecretContent,
 } from "../../net/secrets";
 import { usePaged } from "../../state/loading";
 import { formatTime } from "../../text/format";
@@ -21,32 +22,50 @@ const SHORTEST_VALUE = 8;
 /** A token is often copied with a line break that is no part of it. Several lines stay whole. */
 const asPasted = (text: string) => /^\n*([^\n]*)\n*$/.exec(text)?.[1] ?? text;
 
+/** People paste the address from an API's manual, of which only the host counts. */
+const hostsIn = (text: string) =>
+  text
+    .split(/[\s,;]+/)
+    .filter(Boolean)
+    .map((entry) => /^https?:\/\/([^/?#]+)/i.exec(entry)?.[1] ?? entry);
+
 export function SecretsPage() {
   const secrets = usePaged(listSecrets);
-  const replace = (name: string, value: string) => replaceSecret(name, value).then(secrets.reload);
-  async function add(name: string, value: string) {
+  const replace = (name: string, content: SecretContent) =>
+    replaceSecret(name, content).then(secrets.reload);
+  async function add(name: string, content: SecretContent) {
     try {
-      await addSecret(name, value);
+      await addSecret(name, content);
       secrets.reload();
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "secret_exists")) throw error;
       confirmLoss(
         t("Replace {name}?", { name }),
         t("A secret with this name exists. Its value will be gone for good."),
-        () => replace(name, value),
+        () => replace(name, content),
       );
     }
   }
-  const edit = (name?: string) =>
+  const edit = (name?: string, hosts: string[] = []) =>
     showForm({
       title: name ?? t("New secret"),
       submit: t("Save"),
       onSubmit: (field) => {
-        const value = asPasted(field("value"));
-        return name ? replace(name, value) : add(field("name").trim(), value);
+        const content = { value: asPasted(field("value")), hosts: hostsIn(field("hosts")) };
+        return name ? replace(name, content) : add(field("name").trim(), content);
       },
       children: (
         <>
+          <Field
+            name="hosts"
+            label={t("Hosts")}
+            placeholder="api.example.com"
+            hint={t(
+              "The value is sent to these hosts only, and code never sees it. Without hosts, code can read it.",
+            )}
+            initial={hosts.join(", ")}
+            isOptional
+          />
           {!name && <Field name="name" label={t("Name")} placeholder="WEATHER_API_KEY" />}
           <SecretField
             name="value"
@@ -63,10 +82,11 @@ export function SecretsPage() {
     );
   const columns: Column<Secret>[] = [
     { title: t("Name"), cell: ({ name }) => <code>{name}</code> },
+    { title: t("Hosts"), cell: ({ hosts }) => hosts.join(", ") || t("None: code can read it") },
     { title: t("Changed"), cell: (secret) => formatTime(secret.updated_at) },
-    actionsColumn(({ name }) => (
+    actionsColumn(({ name, hosts }) => (
       <>
-        <IconButton icon={Pencil} label={t("Replace")} onClick={() => edit(name)} />
+        <IconButton icon={Pencil} label={t("Replace")} onClick={() => edit(name, hosts)} />
         <IconButton icon={Trash2} label={t("Delete")} onClick={() => remove(name)} />
       </>
     )),

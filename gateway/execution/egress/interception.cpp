@@ -1,0 +1,329 @@
+#include "gateway/execution/egress/interception.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "common/config.h"
+#include "common/text.h"
+#include "executor/egress/proxy.h"
+#include "gateway/execution/secrets/masking.h"
+#include "gateway/http/connection.h"
+#include "gateway/http/gzip.h"
+
+namespace sandgate::egress {
+namespace {
+
+// Only a body of up to this size is searched for placeholders, or keeps its Content-Length.
+constexpr std::int64_t kMaxHeldBytes = 256 * kKiB;
+constexpr http::BodyLimits kAnyBody{
+    .max_bytes = INT64_MAX / kSecond, .read_timeout = kIdleTimeout, .may_trickle = true};
+constexpr int kMaxInterimReplies = 8;
+
+Millis idle_deadline() { return steady_ms() + kIdleTimeout; }
+
+Result<MessageHead> read_head(http::Connection& connection) {
+  TRY(const std::string_view text,
+      connection.read_through(kEndOfHead, kMaxHeadBytes, idle_deadline()));
+  return parse_message_head(text);
+}
+
+// Takes the framing out of the head, so that the proxy alone says where a body ends.
+Result<http::Framing> take_framing(MessageHead& head) {
+  TRY(const http::Framing framing, http::framing_of(head.fields));
+  head.remove("Content-Length");
+  head.remove("Transfer-Encoding");
+  return framing;
+}
+
+bool write_chunk(http::Connection& connection, std::string_view bytes) {
+  return bytes.empty() || connection.write({fmt::format("{:x}\r\n", bytes.size()), bytes, "\r\n"});
+}
+
+Status status_of(bool was_written) {
+  return was_written ? Status() : fail(Code::kUpstream, "the connection was closed");
+}
+
+std::vector<execution::Secret> to_mask(const BoundSecrets& bound) {
+  std::vector<execution::Secret> secrets;
+  for (const executor::BoundSecret& secret : bound) {
+    secrets.push_back({.name = secret.name, .value = secret.value});
+  }
+  return secrets;
+}
+
+class Interception {
+ public:
+  Interception(Link& link, Intercepted& given, const http::TlsContext* tls)
+      : link_(link),
+        destination_(given.destination),
+        is_tls_(given.is_tls),
+        secrets_(secrets_for(link.policy(), destination_)),
+        patterns_(to_mask(secrets_)),
+        client_(std::move(given.client), kIdleTimeout, tls) {
+    client_.put_back(given.received);
+    use_server(std::move(given.server));
+  }
+
+  void serve() {
+    while (goes_on_ && client_.wait_for_data(idle_deadline())) {
+      has_replied_ = false;
+      if (const Status served = exchange(); !served) {
+        refuse(served.error());
+        return;
+      }
+    }
+  }
+
+ private:
+  void refuse(const Error& error) {
+    if (error.code == Code::kForbidden) {
+      link_.note_refusal(error.message);
+    }
+    if (!has_replied_) {
+      client_.write({executor::refusal_reply(error)});
+      client_.linger();
+    }
+  }
+
+  void use_server(Fd socket) {
+    server_watch_.emplace(link_, socket.get());
+    server_.emplace(std::move(socket), kIdleTimeout, is_tls_ ? &link_.tls_for_calls() : nullptr,
+                    destination_.host);
+  }
+
+  Status exchange() {
+    TRY(MessageHead request, read_head(client_));
+    TRY_OK(check(request));
+    goes_on_ = !request.first_line.ends_with("1.0") &&
+               !equals_ignoring_case(request.fields.header("Connection"), "close");
+    if (!server_ || (is_server_used_ && server_->peer_left())) {
+      TRY(Fd socket, link_.connect_to(destination_));
+      use_server(std::move(socket));
+    }
+    is_server_used_ = true;
+    const bool wants_body = !request.first_line.starts_with("HEAD ");
+    if (const Status sent = pass_request(std::move(request)); !sent) {
+      if (const std::string fault = server_->certificate_fault(); !fault.empty()) {
+        return fail(Code::kForbidden, fmt::format("the certificate of {} is not trusted: {}",
+                                                  destination_.text(), fault));
+      }
+      if (sent.error().code != Code::kUpstream) {
+        return sent;
+      }
+      goes_on_ = false;  // A host that stops reading may have sent its reason.
+    }
+    return pass_reply(wants_body);
+  }
+
+  // Many sites share an address and a certificate, so a request must not ask for another one.
+  [[nodiscard]] Status check(const MessageHead& request) const {
+    const std::vector<std::string_view> words = split(request.first_line, ' ');
+    const auto is_host = [](const auto& header) {
+      return equals_ignoring_case(header.name, "Host");
+    };
+    const auto named = executor::parse_destination(request.fields.header("Host"), 0);
+    if (words.size() != 3 || !words[1].starts_with('/') || !looks_like_http(request.first_line) ||
+        std::ranges::count_if(request.fields.headers, is_host) != 1 || !named ||
+        named->host != destination_.host) {
+      return fail(
+          Code::kForbidden,
+          fmt::format(
+              "a secret is bound to {}, so a request to it must be HTTP/1.1 and name that host",
+              destination_.text()));
+    }
+    if (equals_ignoring_case(request.fields.header("Upgrade"), "websocket")) {
+      return fail(Code::kForbidden,
+                  fmt::format("a secret is bound to {}, so no WebSocket can be opened to it",
+                              destination_.text()));
+    }
+    return {};
+  }
+
+  // Anyone on the way could read it, and http:// is easily typed for https://.
+  [[nodiscard]] Status check_plain_use(const std::vector<std::string>& used) const {
+    for (const executor::BoundSecret& secret : secrets_) {
+      std::vector<executor::HostRule> with_port = secret.hosts;
+      std::erase_if(with_port, [](const executor::HostRule& rule) {
+        return rule.destination.port == 0 || rule.destination.port == executor::kHttpsPort;
+      });
+      if (!is_tls_ && std::ranges::count(used, secret.name) > 0 &&
+          !is_listed(with_port, destination_)) {
+        return fail(
+            Code::kForbidden,
+            fmt::format("the secret {} is sent to {} only over HTTPS. To allow plain HTTP, name "
+                        "the host with its port in the secret's hosts",
+                        secret.name, destination_.host));
+      }
+    }
+    return {};
+  }
+
+  Status pass_request(MessageHead head) {
+    const bool states_length = !head.fields.header("Content-Length").empty();
+    TRY(const http::Framing framing, take_framing(head));
+    if (equals_ignoring_case(head.fields.header("Expect"), "100-continue")) {
+      client_.write({"HTTP/1.1 100 Continue\r\n\r\n"});
+    }
+    for (const char* name :
+         {"Expect", "Upgrade", "HTTP2-Settings", "Connection", "Accept-Encoding", "TE"}) {
+      head.remove(name);
+    }
+    head.add("Accept-Encoding", "identity");
+    TRY(const std::vector<std::string> used, substitute_in_head(head, secrets_));
+    TRY_OK(check_plain_use(used));
+
+    std::string held;
+    bool is_streaming = false;
+    TRY_OK(read_framed_body(client_, framing, kAnyBody, [&](std::string_view piece) -> Status {
+      held += piece;
+      if (!is_streaming && std::ssize(held) > kMaxHeldBytes) {
+        is_streaming = true;
+        framing.is_chunked ? head.add("Transfer-Encoding", "chunked")
+                           : head.add("Content-Length", std::to_string(framing.length));
+        TRY_OK(status_of(server_->write({head.text()})));
+      }
+      if (!is_streaming) {
+        return {};
+      }
+      const std::string bytes = std::exchange(held, {});
+      return status_of(framing.is_chunked ? write_chunk(*server_, bytes) : server_->write({bytes}));
+    }));
+    if (is_streaming) {
+      return status_of(!framing.is_chunked || server_->write({"0\r\n\r\n"}));
+    }
+    if (!framing.is_encoded()) {
+      TRY_OK(
+          check_plain_use(substitute_in_body(held, head.fields.header("Content-Type"), secrets_)));
+    }
+    if (states_length || framing.is_chunked) {
+      head.add("Content-Length", std::to_string(held.size()));
+    }
+    return status_of(server_->write({head.text(), held}));
+  }
+
+  Result<MessageHead> read_final_head() {
+    for (int count = 0; count < kMaxInterimReplies; ++count) {
+      Result<MessageHead> head = read_head(*server_);
+      if (!head || !head->first_line.starts_with("HTTP/1.")) {
+        break;
+      }
+      if (!code_of(*head).starts_with('1')) {
+        return head;
+      }
+    }
+    return fail(Code::kUpstream, fmt::format("{} sent no HTTP reply", destination_.text()));
+  }
+
+  static std::string_view code_of(const MessageHead& reply) {
+    const std::vector<std::string_view> words = split(reply.first_line, ' ');
+    return words.size() > 1 ? words[1] : "";
+  }
+
+  Status pass_reply(bool wants_body) {
+    TRY(MessageHead head, read_final_head());
+    const bool has_body = wants_body && code_of(head) != "204" && code_of(head) != "304";
+    bool server_stays = head.first_line.starts_with("HTTP/1.1") &&
+                        !equals_ignoring_case(head.fields.header("Connection"), "close");
+    head.first_line.replace(0, std::string_view("HTTP/1.1").size(), "HTTP/1.1");
+    head.remove("Connection");
+    if (!goes_on_) {
+      head.add("Connection", "close");
+    }
+    if (has_body) {
+      const bool states_length = !head.fields.header("Content-Length").empty();
+      TRY(const http::Framing framing, take_framing(head));
+      const bool is_framed = states_length || framing.is_chunked;
+      server_stays = server_stays && is_framed;
+      TRY_OK(pass_reply_body(std::move(head), framing, is_framed));
+    } else {
+      TRY_OK(send_head(head));
+    }
+    if (!server_stays) {
+      server_.reset();
+      server_watch_.reset();
+    }
+    return {};
+  }
+
+  Status send_head(const MessageHead& head) {
+    has_replied_ = true;
+    MessageHead masked{.first_line = patterns_.mask(head.first_line)};
+    for (const auto& [name, value] : head.fields.headers) {
+      masked.add(patterns_.mask(name), patterns_.mask(value));
+    }
+    return status_of(client_.write({masked.text()}));
+  }
+
+  Status pass_reply_body(MessageHead head, const http::Framing& framing, bool is_framed) {
+    // Some hosts compress whatever was asked for.
+    if (framing.is_encoded() && !framing.is_gzipped()) {
+      return fail(Code::kForbidden,
+                  fmt::format("{} sent a reply in an encoding in which secrets cannot be masked",
+                              destination_.text()));
+    }
+    head.remove("Content-Encoding");
+    const bool is_held = is_framed && !framing.is_chunked && !framing.is_encoded() &&
+                         framing.length <= kMaxHeldBytes;
+    if (is_held) {
+      std::string body;
+      TRY_OK(read_reply_body(framing, is_framed, [&](std::string_view piece) {
+        body += piece;
+        return Status();
+      }));
+      body = patterns_.mask(body);
+      head.add("Content-Length", std::to_string(body.size()));
+      TRY_OK(send_head(head));
+      return status_of(client_.write({body}));
+    }
+    head.add("Transfer-Encoding", "chunked");
+    TRY_OK(send_head(head));
+    execution::Masker masker(patterns_);
+    TRY_OK(read_reply_body(framing, is_framed, [&](std::string_view piece) {
+      return status_of(write_chunk(client_, masker.feed(piece)));
+    }));
+    return status_of(write_chunk(client_, masker.finish(false)) && client_.write({"0\r\n\r\n"}));
+  }
+
+  Status read_reply_body(const http::Framing& framing, bool is_framed, const http::BodySink& sink) {
+    const auto read = [&](const http::BodySink& raw) -> Status {
+      if (is_framed) {
+        return read_framed_body(*server_, framing, kAnyBody, raw);
+      }
+      while (true) {
+        const Result<std::string_view> piece = server_->read_some(kMaxHeldBytes, idle_deadline());
+        if (!piece) {
+          return piece.error().code == Code::kCancelled ? Status() : Failure(piece.error());
+        }
+        TRY_OK(raw(*piece));
+      }
+    };
+    return framing.is_gzipped() ? http::gunzip(read, INT64_MAX, sink) : read(sink);
+  }
+
+  Link& link_;
+  const executor::Destination destination_;
+  const bool is_tls_;
+  const BoundSecrets secrets_;
+  const execution::SecretPatterns patterns_;
+  http::Connection client_;
+  std::optional<Link::Watch> server_watch_;
+  std::optional<http::Connection> server_;
+  bool is_server_used_ = false;
+  bool goes_on_ = true;
+  bool has_replied_ = false;
+};
+
+}  // namespace
+
+Status intercept(Link& link, Intercepted connection) {
+  std::shared_ptr<const http::TlsContext> tls;
+  if (connection.is_tls) {
+    TRY(tls, link.tls_as(connection.destination));
+  }
+  Interception(link, connection, tls.get()).serve();
+  return {};
+}
+
+}  // namespace sandgate::egress
