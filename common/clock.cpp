@@ -41,14 +41,19 @@ std::string format_time(UnixMillis time) {
 }
 
 std::optional<UnixMillis> parse_time(std::string_view text) {
+  const std::optional<UnixMillis> time = parse_precise_time(text);
+  return time ? std::optional(*time - (*time % kSecond + kSecond) % kSecond) : std::nullopt;
+}
+
+std::optional<UnixMillis> parse_precise_time(std::string_view text) {
   const char* format = text.contains('T') ? "%E4Y-%m-%dT%H:%M:%E*S%Ez" : "%E4Y-%m-%d";
-  cctz::time_point<cctz::seconds> point;
+  cctz::time_point<std::chrono::milliseconds> point;
   // The library would stop reading at a NUL, and take what came before it for the whole.
   if (text.contains('\0') ||
       !cctz::parse(format, std::string(text), cctz::utc_time_zone(), &point)) {
     return std::nullopt;
   }
-  return point.time_since_epoch().count() * kSecond;
+  return point.time_since_epoch().count();
 }
 
 }  // namespace sandgate

@@ -35,5 +35,6 @@ void sleep_ms(Millis duration);
 std::string format_time(UnixMillis time);
 // Takes RFC 3339, or a bare date for the start of that day in UTC.
 std::optional<UnixMillis> parse_time(std::string_view text);
+std::optional<UnixMillis> parse_precise_time(std::string_view text);  // With its milliseconds.
 
 }  // namespace sandgate

@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/result.h"
+#include "executor/machine.h"
 #include "executor/session.h"
 #include "executor/volume.h"
 
@@ -39,6 +40,9 @@ class Sandboxes : public VolumeSource {
 
   // Its first cell starts the sandbox. It must outlive neither this object nor `workspaces`.
   virtual std::unique_ptr<Session> open(SessionSpec spec, Workspaces& workspaces) = 0;
+  // The same holds for a machine, which runs when this returns.
+  virtual Result<std::unique_ptr<Machine>> start_machine(MachineSpec spec,
+                                                         Workspaces& workspaces) = 0;
 };
 
 }  // namespace sandgate::executor

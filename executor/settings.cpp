@@ -202,6 +202,23 @@ std::string read_program(const ConfigSection& section, const char* key, std::str
   return path;
 }
 
+Backend read_backend(const ConfigSection& section) {
+  const std::string name = section.text("backend", "local");
+  if (name != "local" && name != "gvisor" && name != "e2b") {
+    section.reject("backend", "must be local, gvisor or e2b");
+  }
+  return name == "gvisor" ? Backend::kGvisor : (name == "e2b" ? Backend::kE2b : Backend::kLocal);
+}
+
+MachineSettings read_machines(const ConfigSection& section) {
+  MachineSettings machines;
+  machines.max_running = section.integer("max_running", machines.max_running, 0, 100'000);
+  const std::int64_t half = (machines.max_running + 1) / 2;
+  machines.max_running_per_account = section.integer("max_running_per_account", half, 0, 100'000);
+  machines.max_timeout = positive_seconds(section, "max_timeout_s", machines.max_timeout);
+  return machines;
+}
+
 bool is_bindable(const std::string& path) {
   if (!path.starts_with('/') || path.ends_with('/') || path.contains("/..") ||
       path.contains("//")) {
@@ -219,6 +236,9 @@ Settings read_settings(const Config& config) {
   const ConfigSection section = config.section("sandbox");
   Settings settings;
   settings.enabled = section.flag("enabled", settings.enabled);
+  settings.backend = read_backend(section);
+  settings.runsc = read_program(section, "runsc", settings.runsc);
+  settings.machines = read_machines(config.section("e2b"));
   settings.use_cgroups = section.flag("cgroups", settings.use_cgroups);
   settings.uid = section.integer("uid", settings.uid, 1, 2'000'000'000);
   settings.python = read_program(section, "python", settings.python);

@@ -50,8 +50,19 @@ struct PackageSettings {
   std::int64_t cache_bytes = 4096 * kMiB;
 };
 
+enum class Backend : std::uint8_t { kLocal, kGvisor, kE2b };
+
+// Of the sandboxes that E2B's SDKs make here.
+struct MachineSettings {
+  std::int64_t max_running = 200;
+  std::int64_t max_running_per_account = 100;
+  Millis max_timeout = kDay;
+};
+
 struct Settings {
   bool enabled = true;
+  Backend backend = Backend::kLocal;
+  std::string runsc = "/usr/bin/runsc";
   bool use_cgroups = true;
   std::int64_t uid = 61'234;  // Also the gid. Used only by a server that was started as root.
   std::string python = "/usr/bin/python3";
@@ -66,6 +77,7 @@ struct Settings {
   Limits limits;
   QueueSettings queue;
   IdleSettings idle;
+  MachineSettings machines;
   PackageSettings packages;
 
   // These are not in the config.

@@ -36,6 +36,24 @@ std::vector<Fd> take_descriptors(const msghdr& header) {
   return descriptors;
 }
 
+Status send_with(int socket, std::string text, const std::vector<int>& descriptors, int flags) {
+  CHECK_INVARIANT(descriptors.size() <= kMaxDescriptors);
+  iovec data{.iov_base = text.data(), .iov_len = text.size()};
+  msghdr header{.msg_iov = &data, .msg_iovlen = 1};
+  ControlBuffer buffer;
+  if (!descriptors.empty()) {
+    const std::size_t size = descriptors.size() * sizeof(int);
+    header.msg_control = buffer.bytes.data();
+    header.msg_controllen = CMSG_SPACE(size);
+    cmsghdr* control = CMSG_FIRSTHDR(&header);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    control->cmsg_len = CMSG_LEN(size);
+    std::memcpy(CMSG_DATA(control), descriptors.data(), size);
+  }
+  return checked(TEMP_FAILURE_RETRY(sendmsg(socket, &header, flags | MSG_NOSIGNAL)), "sendmsg");
+}
+
 }  // namespace
 
 Result<FdPair> make_socket_pair(int type) {
@@ -75,22 +93,11 @@ std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
 }
 
 Status send_message(int socket, const Json& body, const std::vector<int>& descriptors) {
-  CHECK_INVARIANT(descriptors.size() <= kMaxDescriptors);
-  std::string text = body.dump();
-  iovec data{.iov_base = text.data(), .iov_len = text.size()};
-  msghdr header{.msg_iov = &data, .msg_iovlen = 1};
-  ControlBuffer buffer;
-  if (!descriptors.empty()) {
-    const std::size_t size = descriptors.size() * sizeof(int);
-    header.msg_control = buffer.bytes.data();
-    header.msg_controllen = CMSG_SPACE(size);
-    cmsghdr* control = CMSG_FIRSTHDR(&header);
-    control->cmsg_level = SOL_SOCKET;
-    control->cmsg_type = SCM_RIGHTS;
-    control->cmsg_len = CMSG_LEN(size);
-    std::memcpy(CMSG_DATA(control), descriptors.data(), size);
-  }
-  return checked(TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)), "sendmsg");
+  return send_with(socket, body.dump(), descriptors, 0);
+}
+
+Status send_descriptor(int socket, int descriptor) {
+  return send_with(socket, ".", {descriptor}, MSG_DONTWAIT);
 }
 
 Status send_reply(int socket, const Result<Message>& reply) {

@@ -26,11 +26,14 @@ enum class Runner : std::uint8_t {
   kNode,
   kCommand,
   kSession,  // As kPythonData, with a launcher for more interpreters.
+  kMachine,  // The agent of runtime/python/sandgate_envd/, with a home and terminals.
 };
-constexpr std::size_t kRunnerCount = 5;
+constexpr std::size_t kRunnerCount = 6;
 
 // A sandbox has its workspace at both. Were one a link, `find` and `du` would stop at it.
 inline constexpr std::array kWorkspacePaths = {"/mnt/data", "/workspace"};
+// A machine has it here too.
+constexpr const char* kHomeFolder = "/home/user";
 
 struct Message {
   Json body;
@@ -52,6 +55,8 @@ std::vector<int> numbers_of(const std::vector<Fd>& descriptors);
 std::vector<char*> pointers_to(const std::vector<std::string>& texts);
 
 Status send_message(int socket, const Json& body, const std::vector<int>& descriptors = {});
+// With one byte, on a stream whose reader may be slow. It never waits.
+Status send_descriptor(int socket, int descriptor);
 // Sends the message, or the error in its place.
 Status send_reply(int socket, const Result<Message>& reply);
 // An error that the peer sent, its leaving and its silence are all kUnavailable.

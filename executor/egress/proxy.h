@@ -52,6 +52,7 @@ class Proxy {
  public:
   Proxy(EgressProcess& process, EgressPolicy policy, std::string account_id);
 
+  [[nodiscard]] const EgressPolicy& policy() const { return policy_; }
   // Returns at once.
   void serve(Fd client);
   // The first few different ones, since clients often hide what a proxy said.

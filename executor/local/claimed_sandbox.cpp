@@ -1,6 +1,7 @@
 #include "executor/local/claimed_sandbox.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -29,16 +30,20 @@ Result<std::unique_ptr<ClaimedSandbox>> ClaimedSandbox::claim(
   TRY(claimed->workspace_, checked_fd(fcntl(volume.descriptor(), F_DUPFD_CLOEXEC, 0), "dup"));
   std::vector<std::string> names;
   std::vector<std::string> paths(kWorkspacePaths.begin(), kWorkspacePaths.end());
+  if (sandbox->runner == Runner::kMachine) {
+    paths.emplace_back(kHomeFolder);
+  }
+  const std::size_t copies = paths.size();
   for (const CachedFolder& folder : packages) {
     names.push_back(folder.name);
     paths.push_back(folder.path);
     claimed->packages_[folder.path] = folder.name;
   }
-  TRY(const std::vector<Fd> mounts, volume.copy_mounts(names));
+  TRY(const std::vector<Fd> mounts, volume.copy_mounts(copies, names));
   TRY_OK(send_message(sandbox->init.get(), Json::object({{"paths", Json::strings(paths)}}),
                       numbers_of(mounts)));
   TRY(const Message reply, receive_message(sandbox->init.get(), kAttachTimeout));
-  claimed->is_traced_ = reply.body["traced"].as_bool();
+  claimed->can_freeze_ = reply.body["can_freeze"].as_bool();
   claimed->connection_ = volume.shared_connection();
   claimed->volume_id_ = volume.id();
   if (!sandbox->cgroup) {
@@ -46,6 +51,9 @@ Result<std::unique_ptr<ClaimedSandbox>> ClaimedSandbox::claim(
   }
   claimed->sandbox_ = std::move(sandbox);
   TRY_OK(claimed->begin_cell(limits.memory_bytes));
+  if (claimed->sandbox_->crowding) {
+    claimed->usage();  // gVisor's own start is no part of the first cell.
+  }
   return claimed;
 }
 
@@ -81,6 +89,9 @@ Status ClaimedSandbox::tell_init(std::string_view action, int pid) const {
 }
 
 Status ClaimedSandbox::freeze() {
+  if (is_frozen_) {
+    return {};
+  }
   is_frozen_ = tell_init("freeze") && receive_message(sandbox_->init.get(), kFreezeTimeout);
   if (!is_frozen_) {
     sandbox_->kill_and_wait();
@@ -161,7 +172,11 @@ Session::Footprint ClaimedSandbox::footprint() const {
 }
 
 Usage ClaimedSandbox::usage() {
-  const Usage usage = census_ ? census_->take() : sandbox_->cgroup->usage();
+  Usage usage = census_ ? census_->take() : sandbox_->cgroup->usage();
+  int unread = 0;
+  if (sandbox_->crowding && ioctl(sandbox_->crowding.get(), FIONREAD, &unread) == 0 && unread > 0) {
+    usage.passed_processes = true;
+  }
   last_cpu_ = usage.cpu;
   return usage;
 }

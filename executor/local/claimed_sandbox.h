@@ -40,7 +40,7 @@ class ClaimedSandbox {
   Result<Interpreter> start_interpreter(Language language);
 
   // False where the machine forbids ptrace.
-  [[nodiscard]] bool can_freeze() const { return is_traced_; }
+  [[nodiscard]] bool can_freeze() const { return can_freeze_; }
   // Stops every thread, in a way that no signal undoes. If it fails, the sandbox is dead.
   Status freeze();
   void thaw();
@@ -50,11 +50,13 @@ class ClaimedSandbox {
   // Returns when no process is left.
   void end_processes();
 
-  // The following are for a frozen sandbox.
   // Puts each folder in the place of what is at its path. One without a name only empties it.
   Status mount_packages(const std::vector<CachedFolder>& folders);
   // The same, and it empties the paths that are not named.
   Status mount_only(std::vector<CachedFolder> folders);
+
+  // The following are for a frozen sandbox.
+
   // Also tells it that a cell begins, so that what was uploaded meanwhile is not put down to code.
   Status begin_cell(std::int64_t memory_bytes);
   // The inodes of the workspace's files that code can still write to without inotify's notice.
@@ -76,7 +78,7 @@ class ClaimedSandbox {
   std::unique_ptr<Sandbox> sandbox_;
   std::int64_t volume_id_ = 0;
   Fd workspace_;
-  bool is_traced_ = false;
+  bool can_freeze_ = false;
   bool is_frozen_ = false;
   std::map<std::string, std::string> packages_;  // Names by path.
   Millis last_cpu_ = 0;

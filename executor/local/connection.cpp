@@ -14,6 +14,7 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <map>
 #include <mutex>
 
 #include "common/text.h"
@@ -30,6 +31,9 @@ constexpr Millis kReadyTimeout = 90 * kSecond;
 constexpr Millis kExitTimeout = 10 * kSecond;
 constexpr Millis kStopCheckWhileStarting = 100;
 constexpr int kScratchFolders = 2;  // /tmp and /dev/shm
+// gVisor counts the guest's threads. The host's limit only bounds what it takes to run them.
+constexpr std::int64_t kHostThreadsPerGuestThread = 16;
+constexpr std::int64_t kThreadsOfGvisor = 256;
 constexpr std::size_t kMaxComplaintBytes = 1000;
 
 void send_kill(const Fd& handle) {
@@ -45,6 +49,7 @@ Json describe_setup(const Settings& settings, const Layers& layers, const Cgroup
        {"cache_folder", settings.cache_folder.empty() ? "/" : settings.cache_folder},
        {"runtime", find_runtime(settings).value_or("")},
        {"node", settings.node},
+       {"runsc", layers.has_gvisor ? settings.runsc : ""},
        {"certificate", egress.certificate()},
        {"runtime_paths", Json::strings(settings.runtime_paths)},
        {"hidden_paths", Json::strings(settings.hidden_paths)},
@@ -112,11 +117,18 @@ Status Sandbox::await_ready(const RunObserver& observer) {
   TRY_OK(await_readable(init, observer));
   TRY(Message built, receive_message(init.get(), 0));
   scratch_folders.resize(kScratchFolders);
-  const std::array places{&proxy_listener,        &install_listener,      &proc_folder,
-                          &scratch_folders.at(0), &scratch_folders.at(1), &mount_namespace,
-                          &ended_cpu_counter,     &shared_memory_counter, &launcher};
+  const std::map<std::string_view, Fd*> places{{"proxy", &proxy_listener},
+                                               {"installer", &install_listener},
+                                               {"/proc", &proc_folder},
+                                               {"/tmp", &scratch_folders.at(0)},
+                                               {"/dev/shm", &scratch_folders.at(1)},
+                                               {"mounts", &mount_namespace},
+                                               {"ended_cpu", &ended_cpu_counter},
+                                               {"shared_memory", &shared_memory_counter},
+                                               {"launcher", &launcher},
+                                               {"crowding", &crowding}};
   for (std::size_t index = 0; index < built.descriptors.size(); ++index) {
-    *places.at(index) = std::move(built.descriptors[index]);
+    *places.at(built.body["names"].at(index).as_string()) = std::move(built.descriptors[index]);
   }
   if (cgroup) {
     ended_cpu_counter.reset();
@@ -163,6 +175,7 @@ struct Connection::State {
 
   void choose_layers(const Settings& settings) {
     const bool is_root = geteuid() == 0;
+    layers.has_gvisor = settings.backend == Backend::kGvisor;
     layers.host_uid = is_root ? settings.uid : geteuid();
     layers.host_gid = is_root ? settings.uid : getegid();
     layers.has_noswap_mounts = is_root && make_unswappable_tmpfs(1, 1, settings.uid).has_value();
@@ -175,6 +188,14 @@ struct Connection::State {
     } else {
       layers.why_no_cgroups = parent.error().message;
     }
+  }
+
+  [[nodiscard]] Status check_gvisor(const Settings& settings) const {
+    if (layers.cgroup_version == 0) {
+      return fail(Code::kUnavailable,
+                  "only cgroups can hold gVisor to its limits, and " + layers.why_no_cgroups);
+    }
+    return checked(access(settings.runsc.c_str(), X_OK), "finding gVisor's " + settings.runsc);
   }
 
   Status open_cache_folder(const std::string& path) {
@@ -217,6 +238,7 @@ Result<std::shared_ptr<Connection>> Connection::start(const Settings& settings) 
   State& state = *connection->state_;
   TRY_OK(find_runtime(settings));
   state.choose_layers(settings);
+  TRY_OK(state.layers.has_gvisor ? state.check_gvisor(settings) : Status());
   state.limits = settings.limits;
   TRY_OK(state.open_cache_folder(settings.cache_folder));
   TRY(state.egress, EgressProcess::create(state.layers.host_uid));
@@ -256,8 +278,12 @@ void Connection::shut_down() {
   }
 }
 
-Result<std::unique_ptr<Sandbox>> Connection::spawn(Runner runner, const Limits& limits) {
+Result<std::unique_ptr<Sandbox>> Connection::spawn(Runner runner, Limits limits) {
   auto sandbox = std::make_unique<Sandbox>();
+  sandbox->runner = runner;
+  if (state_->layers.has_gvisor) {
+    limits.processes = limits.processes * kHostThreadsPerGuestThread + kThreadsOfGvisor;
+  }
   std::vector<Fd> passed;
   if (state_->layers.cgroup_version != 0) {
     TRY(sandbox->cgroup, Cgroup::create(state_->cgroups.child(std::to_string(next_id())), limits));
@@ -325,9 +351,12 @@ Status MountedVolume::hand_over(int parent, const char* name) const {
                  "fchownat");
 }
 
-Result<std::vector<Fd>> MountedVolume::copy_mounts(const std::vector<std::string>& cached) const {
-  TRY(Message reply, connection_->ask_mounter(Json::object(
-                         {{"do", "copy"}, {"volume", id_}, {"packages", Json::strings(cached)}})));
+Result<std::vector<Fd>> MountedVolume::copy_mounts(std::size_t copies,
+                                                   const std::vector<std::string>& cached) const {
+  TRY(Message reply, connection_->ask_mounter(Json::object({{"do", "copy"},
+                                                            {"volume", id_},
+                                                            {"copies", copies},
+                                                            {"packages", Json::strings(cached)}})));
   return std::move(reply.descriptors);
 }
 

@@ -32,6 +32,7 @@ struct Sandbox {
   // Returns when no process is left in it.
   void kill_and_wait() const;
 
+  Runner runner = Runner::kCommand;
   std::unique_ptr<Cgroup> cgroup;  // Null where there are no cgroups.
   Fd handle;                       // The pidfd of its init.
   Fd init;
@@ -44,6 +45,7 @@ struct Sandbox {
   Fd install_listener;
   Fd mount_namespace;
   Fd launcher;  // Only of a Runner::kSession.
+  Fd crowding;  // Only under gVisor: gets a byte once there are too many threads.
   Fd proc_folder;
   std::vector<Fd> scratch_folders;
   Fd ended_cpu_counter;  // These two only without a cgroup: see process/tracer.h.
@@ -52,6 +54,7 @@ struct Sandbox {
 
 // The layers that depend on the machine.
 struct Layers {
+  bool has_gvisor = false;
   int landlock_version = 0;
   int cgroup_version = 0;
   std::string why_no_cgroups;
@@ -75,7 +78,7 @@ class Connection {
   void shut_down();
 
   // Returns before the sandbox is ready.
-  Result<std::unique_ptr<Sandbox>> spawn(Runner runner, const Limits& limits);
+  Result<std::unique_ptr<Sandbox>> spawn(Runner runner, Limits limits);
   Result<Message> ask_mounter(const Json& request, const std::vector<int>& descriptors = {});
   void tell_mounter(const Json& request);
   std::int64_t next_id();
@@ -100,9 +103,9 @@ class MountedVolume final : public Volume {
   [[nodiscard]] Connection& connection() const { return *connection_; }
   [[nodiscard]] const std::shared_ptr<Connection>& shared_connection() const { return connection_; }
   [[nodiscard]] std::int64_t id() const { return id_; }  // Among those of its connection.
-  // Detached mounts: of this volume for each of kWorkspacePaths, and then of the given folders of
-  // the package cache.
-  [[nodiscard]] Result<std::vector<Fd>> copy_mounts(const std::vector<std::string>& cached) const;
+  // Detached mounts: `copies` of this volume, and then the given folders of the package cache.
+  [[nodiscard]] Result<std::vector<Fd>> copy_mounts(std::size_t copies,
+                                                    const std::vector<std::string>& cached) const;
 
  private:
   MountedVolume() = default;

@@ -8,6 +8,7 @@
 #include "executor/libraries/description.h"
 #include "executor/libraries/runtime.h"
 #include "executor/local/job.h"
+#include "executor/local/local_machine.h"
 #include "executor/local/local_session.h"
 #include "executor/local/pool.h"
 #include "executor/local/queue.h"
@@ -19,12 +20,20 @@ namespace {
 constexpr Millis kProbeTimeout = 60 * kSecond;
 constexpr Millis kProbeRetryInterval = 5 * kSecond;
 
+// All that may run may also start at once, and then take turns.
+QueueSettings starts_of_machines(const Settings& settings) {
+  QueueSettings queue = settings.queue;
+  queue.length = queue.length_per_account = settings.machines.max_running;
+  return queue;
+}
+
 class LocalSandboxes final : public Sandboxes {
  public:
   LocalSandboxes(Settings settings, HostsOfAccount hosts_of)
       : settings_(std::move(settings)),
         hosts_of_(std::move(hosts_of)),
         queue_(settings_.queue),
+        machine_starts_(starts_of_machines(settings_)),
         pool_(settings_),
         installer_(settings_, pool_) {}
 
@@ -72,10 +81,17 @@ class LocalSandboxes final : public Sandboxes {
                               workspaces);
   }
 
+  Result<std::unique_ptr<Machine>> start_machine(MachineSpec spec,
+                                                 Workspaces& workspaces) override {
+    return start_local_machine({settings_, hosts_of_, machine_starts_, pool_, installer_},
+                               std::move(spec), workspaces);
+  }
+
  private:
   const Settings settings_;
   const HostsOfAccount hosts_of_;
   FairQueue queue_;
+  FairQueue machine_starts_;
   Pool pool_;
   Installer installer_;
   std::mutex description_mutex_;

@@ -239,10 +239,7 @@ class LocalSession final : public Session {
     PackageLock wanted = lock;
     CellInstall served =
         serve_install(parts_.installer, request, wanted, spec_.account_id, observer.should_stop);
-    const std::vector<CachedFolder>& folders = served.installed.folders;
-    const Status mounted =
-        served.has_all_packages ? sandbox_->mount_only(folders) : sandbox_->mount_packages(folders);
-    if (!mounted) {
+    if (const Status mounted = served.mount_in(*sandbox_); !mounted) {
       return refused_install(mounted.error().message);
     }
     lock = std::move(wanted);

@@ -84,9 +84,18 @@ struct Pool::State {
     (*current)->shut_down();
   }
 
+  // Under gVisor there is no zygote, and so no runner that has the data libraries imported.
+  [[nodiscard]] Runner stand_in_for(Runner runner) const {
+    return settings.backend == Backend::kGvisor && runner == Runner::kPythonData ? Runner::kPython
+                                                                                 : runner;
+  }
+
   bool lacks(std::size_t kind) {
     const std::lock_guard lock(mutex);
-    const bool is_wanted = was_used[kind] || steady_ms() >= warm_up_time;
+    // Many servers never make a machine.
+    const auto runner = static_cast<Runner>(kind);
+    const bool is_usual = runner != Runner::kMachine && runner == stand_in_for(runner);
+    const bool is_wanted = was_used[kind] || (is_usual && steady_ms() >= warm_up_time);
     return is_wanted && std::ssize(idle[kind]) < settings.pool_size;
   }
 
@@ -151,6 +160,7 @@ Result<std::shared_ptr<Connection>> Pool::connection() {
 
 Result<std::unique_ptr<Sandbox>> Pool::claim(Connection& connection, Runner runner,
                                              const RunObserver& observer) {
+  runner = state_->stand_in_for(runner);
   // One that has died while it waited is passed over.
   if (std::unique_ptr<Sandbox> sandbox = state_->take_idle(connection, runner)) {
     const Status ready = sandbox->await_ready(observer);
@@ -173,6 +183,8 @@ Result<std::unique_ptr<Sandbox>> Pool::claim(Connection& connection, Runner runn
   }
   return fresh;
 }
+
+void Pool::refill_soon() { state_->upkeep->run_soon(); }
 
 void Pool::retire(std::unique_ptr<Sandbox> sandbox) {
   sandbox->kill();

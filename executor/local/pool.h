@@ -19,6 +19,8 @@ class Pool {
   // A ready sandbox of that executor which has never had a job.
   Result<std::unique_ptr<Sandbox>> claim(Connection& connection, Runner runner,
                                          const RunObserver& observer);
+  // For a claim that will not be retired for a long time.
+  void refill_soon();
   // Tears a used sandbox down, and replaces it, off the caller's time.
   void retire(std::unique_ptr<Sandbox> sandbox);
 

@@ -28,24 +28,6 @@ constexpr std::size_t kLastErrorsBytes = 4096;
 constexpr int kMaxInstalls = 50;
 constexpr Millis kMaxInstallingTime = 10 * kMinute;
 
-// Code sends it in one piece.
-Result<std::string> read_install_line(const Fd& client) {
-  constexpr Millis kPatience = 2 * kSecond;
-  std::string line;
-  std::array<char, kLastErrorsBytes> piece{};
-  const Millis deadline = steady_ms() + kPatience;
-  while (!line.ends_with('\n') && line.size() < kMaxInstallRequestBytes &&
-         wait_readable(client.get(), std::max<Millis>(deadline - steady_ms(), 0))) {
-    const ssize_t size = read(client.get(), piece.data(), piece.size());
-    if (size <= 0) {
-      break;
-    }
-    line.append(piece.data(), static_cast<std::size_t>(size));
-  }
-  return line.ends_with('\n') ? Result<std::string>(line)
-                              : fail(Code::kInvalid, "no whole request");
-}
-
 class Supervisor {
  public:
   Supervisor(ClaimedSandbox& sandbox, Interpreter& interpreter, const CellTerms& terms,
@@ -210,7 +192,7 @@ class Supervisor {
       has_refused_install_ = true;
       return;
     }
-    const Result<std::string> request = read_install_line(client);
+    const Result<std::string> request = read_install_request(client);
     if (!request || (sandbox_.can_freeze() && !sandbox_.freeze())) {
       return;
     }
@@ -224,9 +206,7 @@ class Supervisor {
       watchdog_.resume();
       sandbox_.thaw();
     }
-    const timeval patience{.tv_sec = 2};
-    setsockopt(client.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    send(client.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
+    send_install_reply(client, reply);
   }
 
   std::vector<std::string> notes_on(RunStatus verdict, bool has_vanished) {

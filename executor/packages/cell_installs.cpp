@@ -1,6 +1,8 @@
 #include "executor/packages/cell_installs.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <utility>
 #include <vector>
@@ -77,6 +79,30 @@ Result<CellInstall> carry_out(Installer& installer, const std::string& text, Pac
 
 }  // namespace
 
+// Code sends it in one piece.
+Result<std::string> read_install_request(const Fd& client) {
+  constexpr Millis kPatience = 2 * kSecond;
+  std::string line;
+  std::array<char, 4096> piece{};
+  const Millis deadline = steady_ms() + kPatience;
+  while (!line.ends_with('\n') && line.size() < kMaxInstallRequestBytes &&
+         wait_readable(client.get(), std::max<Millis>(deadline - steady_ms(), 0))) {
+    const ssize_t size = read(client.get(), piece.data(), piece.size());
+    if (size <= 0) {
+      break;
+    }
+    line.append(piece.data(), static_cast<std::size_t>(size));
+  }
+  return line.ends_with('\n') ? Result<std::string>(line)
+                              : fail(Code::kInvalid, "no whole request");
+}
+
+void send_install_reply(const Fd& client, const std::string& reply) {
+  const timeval patience{.tv_sec = 2};
+  setsockopt(client.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  send(client.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
+}
+
 CellInstall serve_install(Installer& installer, const std::string& request, PackageLock& lock,
                           const std::string& account_id, const std::function<bool()>& should_stop) {
   Result<CellInstall> served = carry_out(installer, request, lock, account_id, should_stop);
@@ -90,6 +116,11 @@ CellInstall serve_install(Installer& installer, const std::string& request, Pack
     message.erase(at, kCodeDidNotRun.size());
   }
   return {.reply = refused_install(message)};
+}
+
+Status CellInstall::mount_in(ClaimedSandbox& sandbox) const {
+  return has_all_packages ? sandbox.mount_only(installed.folders)
+                          : sandbox.mount_packages(installed.folders);
 }
 
 std::string refused_install(const std::string& message) {

@@ -23,7 +23,12 @@ struct CellInstall {
   Installed installed;            // To be mounted before the reply is sent.
   bool has_all_packages = false;  // Then no other folder is to stay mounted.
   std::string reply;
+
+  Status mount_in(ClaimedSandbox& sandbox) const;
 };
+
+Result<std::string> read_install_request(const Fd& client);
+void send_install_reply(const Fd& client, const std::string& reply);
 
 // A failure is a reply too, and leaves `lock` as it was.
 CellInstall serve_install(Installer& installer, const std::string& request, PackageLock& lock,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "common/log.h"
 #include "executor/workspace/paths.h"
@@ -48,7 +49,7 @@ void ChangeWatcher::watch(int folder, const std::string& path) {
 Touched ChangeWatcher::drain() {
   constexpr std::size_t kBufferBytes = 8192;
   alignas(inotify_event) std::array<char, kBufferBytes> buffer{};
-  Touched touched;
+  Touched touched = std::exchange(unreported_, {});
   while (inotify_) {
     const ssize_t count = read(inotify_.get(), buffer.data(), buffer.size());
     if (count < 0 && errno == EAGAIN) {
@@ -64,6 +65,11 @@ Touched ChangeWatcher::drain() {
     }
   }
   return {.scope = Scope::kAllContent};
+}
+
+bool ChangeWatcher::has_news() {
+  unreported_ = drain();
+  return unreported_.scope != Scope::kTouchedFiles || !unreported_.paths.empty();
 }
 
 void ChangeWatcher::note(int watch, std::uint32_t mask, const char* name, Touched& touched) {

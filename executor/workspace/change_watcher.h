@@ -32,6 +32,8 @@ class ChangeWatcher {
   void watch(int folder, const std::string& path);
   // What happened since the last call.
   Touched drain();
+  // Whether drain() would report anything.
+  bool has_news();
   // Gives its instance back to the kernel.
   void stop() { inotify_.reset(); }
 
@@ -39,6 +41,7 @@ class ChangeWatcher {
   void note(int watch, std::uint32_t mask, const char* name, Touched& touched);
 
   Fd inotify_;
+  Touched unreported_;
   std::map<int, std::string> folders_;
 };
 

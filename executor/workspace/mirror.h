@@ -33,8 +33,8 @@ class Mirror {
   // Nothing may change in the volume from rest() until wake().
   void rest();
   Status wake();
-  // For a volume that will not be saved: whether it can be used again.
-  bool is_untouched();
+  // Whether nothing has happened in the volume since it was restored or saved.
+  bool is_untouched() { return !watcher_.has_news(); }
   // Whether the volume holds nothing, whatever it held in between.
   Result<bool> is_empty();
 

@@ -37,11 +37,6 @@ Status Mirror::wake() {
   return {};
 }
 
-bool Mirror::is_untouched() {
-  const Touched touched = watcher_.drain();
-  return touched.scope == Scope::kTouchedFiles && touched.paths.empty();
-}
-
 Result<bool> Mirror::is_empty() {
   Tree tree(*volume_);
   TRY_OK(tree.unlock("", kDefaultFolderMode));

@@ -288,6 +288,7 @@ class EncryptedWorkspaces final : public executor::Workspaces {
     }
     [[nodiscard]] bool has_volume() const override { return kept_.mirror != nullptr; }
     [[nodiscard]] std::int64_t bytes() const override { return has_volume() ? kept_.bytes : 0; }
+    bool has_changes() override { return has_volume() && !kept_.mirror->is_untouched(); }
     void rest() override {
       if (has_volume()) {
         kept_.mirror->rest();
@@ -310,7 +311,8 @@ class EncryptedWorkspaces final : public executor::Workspaces {
                                                         const std::string& account_id,
                                                         const std::function<bool()>& should_stop,
                                                         WarmPool::Kept* kept) {
-    if (executor::is_temporary_workspace_name(workspace.name)) {
+    if (executor::is_temporary_workspace_name(workspace.name) ||
+        workspace.name.starts_with(executor::kMachineWorkspacePrefix)) {
       TRY(const std::shared_ptr<executor::FairQueue::Slot> turn,
           storage_.wait_for_name(workspace, should_stop));
       TRY(const Found found, find(workspace, IfMissing::kNothing));

@@ -114,6 +114,8 @@ class WorkingCopy {
   // its changes could not be saved.
   [[nodiscard]] virtual bool has_volume() const = 0;
   [[nodiscard]] virtual std::int64_t bytes() const = 0;
+  // Between checkouts: whether code has been seen to change the kept volume.
+  virtual bool has_changes() = 0;
   // Stops watching the volume until the next checkout, since a user gets few inotify instances.
   virtual void rest() = 0;
 };
@@ -171,5 +173,8 @@ Status check_workspace_name(std::string_view name);
 // "tmp_" and an id of 24 letters and digits. Making a name stores nothing.
 std::string new_temporary_workspace_name();
 bool is_temporary_workspace_name(std::string_view name);
+
+// Of a machine's home. It too is stored only once it holds something, but does not expire.
+constexpr std::string_view kMachineWorkspacePrefix = "e2b-sandbox:";
 
 }  // namespace sandgate::executor

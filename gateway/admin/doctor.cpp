@@ -53,6 +53,9 @@ std::string fix_for_start(const std::string& cause) {
   if (cause.contains("sandgate-executor")) {
     return "Fix: keep the two programs together, or install them with `cmake --install`.";
   }
+  if (cause.contains("gVisor") || cause.contains("runsc")) {
+    return "Fix: apt-get install runsc, and run as root or as a systemd service with Delegate=yes.";
+  }
   if (cause.contains("ptrace")) {
     return "Fix: run as a systemd service with Delegate=yes, or allow ptrace: set\n"
            "kernel.yama.ptrace_scope below 3, and start the server outside any debugger.";
@@ -101,6 +104,13 @@ void report_confinement(Report& report, const Json& found, const executor::Layer
                  kBugAdvice);
   report.require(found["read_only"].as_bool(), "files", "a read-only root of its own", kBugAdvice);
   report.require(found["no_routes"].as_bool(), "network", "loopback and the allow-list's proxy",
+                 kBugAdvice);
+}
+
+void report_gvisor(Report& report, const Json& found, const executor::Settings& settings) {
+  const std::string& kernel = found["kernel"].as_string();
+  report.require(!kernel.empty() && kernel != kernel_setting("/proc/sys/kernel/osrelease"),
+                 "gVisor", fmt::format("code runs on the kernel of {}", settings.runsc),
                  kBugAdvice);
 }
 
@@ -205,7 +215,11 @@ Status run_doctor(const Invocation& invocation) {
     report.require(false, "sandbox", found.error().message, fix_for_start(found.error().message));
     return report.outcome();
   }
-  report_confinement(report, *found, (*connection)->layers());
+  if (settings.backend == executor::Backend::kGvisor) {
+    report_gvisor(report, *found, settings);
+  } else {
+    report_confinement(report, *found, (*connection)->layers());
+  }
   report_machine(report, (*connection)->layers());
   report_swap(report, (*connection)->layers());
   report.advise(true, "runtime", runtime.value_or(""), "");

@@ -12,6 +12,7 @@
 #include "executor/sandboxes.h"
 #include "gateway/execution/billed_code_runner.h"
 #include "gateway/execution/cell_report.h"
+#include "gateway/execution/sandbox_rate.h"
 #include "gateway/execution/secrets/masking.h"
 #include "gateway/execution/sessions/sessions.h"
 #include "gateway/execution/workspace_access.h"
@@ -159,11 +160,12 @@ class BilledCodeRunner final : public CodeRunner {
                         .packages = request.packages,
                         .grace = request.session.empty() ? 0 : kUsualGrace,
                         .memory_bytes = memory_for(request, state, limits.default_memory_bytes)};
-    const NanoCredits price = price_with(cell.memory_bytes, limits.default_memory_bytes);
+    const SandboxRate rate(parts_.billing.tariff(), price_per_second_, limits.default_memory_bytes,
+                           cell.memory_bytes);
     const Millis asked = request.timeout.value_or(limits.default_timeout);
     const Millis allowed = std::clamp<Millis>(asked, 1, limits.max_timeout);
-    TRY(credits::Hold hold, reserve(caller, request, price, allowed + cell.grace, observer));
-    const Millis covered = time_covered_by(hold.amount(), price, allowed + cell.grace);
+    TRY(credits::Hold hold, reserve(caller, request, rate, allowed + cell.grace, observer));
+    const Millis covered = rate.time_covered_by(hold.amount(), allowed + cell.grace);
     if (covered < allowed + cell.grace) {
       cell.grace = std::min(cell.grace, covered / 4);
     }
@@ -192,7 +194,7 @@ class BilledCodeRunner final : public CodeRunner {
     TRY(const NanoCredits cost,
         hold.settle({.kind = credits::ChargeKind::kExecution,
                      .model = "sandbox/" + request.language,
-                     .cost = cost_of(price, std::clamp<Millis>(duration, 1, covered)),
+                     .cost = rate.cost_of(std::clamp<Millis>(duration, 1, covered)),
                      .duration = duration}));
     if (report.status() == ExecutionStatus::kTimeout && cell.timeout < asked) {
       report.add_note(fmt::format("the time limit was cut to {} s, {}",
@@ -208,25 +210,12 @@ class BilledCodeRunner final : public CodeRunner {
     return result;
   }
 
-  // Twice the memory costs twice as much.
-  [[nodiscard]] NanoCredits price_with(std::int64_t memory_bytes, std::int64_t usual_bytes) const {
-    const std::int64_t usual = usual_bytes / kKiB;
-    const std::int64_t size = memory_bytes / kKiB;
-    // In two parts, so that no product overflows.
-    return price_per_second_ / usual * size +
-           (price_per_second_ % usual * size + usual - 1) / usual;
-  }
-
-  [[nodiscard]] credits::Cost cost_of(NanoCredits price, Millis duration) const {
-    return parts_.billing.tariff().of_execution(price, duration);
-  }
-
   Result<credits::Hold> reserve(const Caller& caller, const ExecutionRequest& request,
-                                NanoCredits price, Millis timeout,
+                                const SandboxRate& rate, Millis timeout,
                                 const ExecutionObserver& observer) {
-    const NanoCredits minimum = cost_of(price, std::min(timeout, kShortestUsefulRun)).amount;
+    const NanoCredits minimum = rate.cost_of(std::min(timeout, kShortestUsefulRun)).amount;
     const NanoCredits wanted =
-        std::min(cost_of(price, timeout).amount, request.max_cost.value_or(INT64_MAX));
+        std::min(rate.cost_of(timeout).amount, request.max_cost.value_or(INT64_MAX));
     if (wanted < minimum) {
       return fail(Code::kNoCredit,
                   fmt::format("An execution needs at least {} credits, and max_cost leaves {}.",
@@ -237,23 +226,6 @@ class BilledCodeRunner final : public CodeRunner {
                                            .minimum = minimum,
                                            .request_id = request.request_id,
                                            .should_stop = observer.should_stop});
-  }
-
-  // The longest time, up to `most`, that costs no more than `amount`.
-  [[nodiscard]] Millis time_covered_by(NanoCredits amount, NanoCredits price, Millis most) const {
-    if (cost_of(price, most).amount <= amount) {
-      return most;
-    }
-    Millis covered = 1;
-    while (most - covered > 1) {
-      const Millis middle = covered + (most - covered) / 2;
-      if (cost_of(price, middle).amount <= amount) {
-        covered = middle;
-      } else {
-        most = middle;
-      }
-    }
-    return covered;
   }
 
   RunnerParts parts_;

@@ -29,6 +29,9 @@ Result<executor::WorkspaceRef> WorkspaceAccess::open(const Caller& caller,
   if (is_shelf_name(name)) {
     return fail(Code::kForbidden, "This name is kept for the files of /v1/files.", "reserved_name");
   }
+  if (name.starts_with(executor::kMachineWorkspacePrefix)) {
+    return fail(Code::kForbidden, "This name is kept for the sandboxes of /e2b.", "reserved_name");
+  }
   const std::string id = conversation_id_for(name);
   if (is_api_key(caller) && !id.empty()) {
     TRY(const auto conversation, database_.read([&](Transaction& tx) {
@@ -47,7 +50,10 @@ Result<executor::WorkspaceRef> WorkspaceAccess::open(const Caller& caller,
 
 Result<std::vector<executor::WorkspaceInfo>> WorkspaceAccess::visible_to(const Caller& caller) {
   TRY(auto workspaces, workspaces_.list(caller.user_id));
-  std::erase_if(workspaces, [](const auto& workspace) { return is_shelf_name(workspace.name); });
+  std::erase_if(workspaces, [](const auto& workspace) {
+    return is_shelf_name(workspace.name) ||
+           workspace.name.starts_with(executor::kMachineWorkspacePrefix);
+  });
   if (!is_api_key(caller)) {
     return workspaces;
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -148,7 +149,12 @@ bool Dispatcher::serve(SocketExchange& exchange) {
     outcome = fail(Code::kInternal, fmt::format("Internal error: {}", exception.what()));
   }
   const std::int64_t elapsed_us = steady_us() - started_us;
-  const bool can_go_on = exchange.conclude(outcome);
+  const bool has_own_errors =
+      !outcome && route != nullptr && route->protocol && !exchange.has_replied();
+  if (has_own_errors) {
+    route->protocol->send_error(exchange, exchange.explain(outcome.error()));
+  }
+  const bool can_go_on = exchange.conclude(has_own_errors ? Status() : outcome);
   record(exchange, route, outcome, elapsed_us);
   return can_go_on;
 }
@@ -164,7 +170,7 @@ Status Dispatcher::route_and_handle(SocketExchange& exchange, const Route*& rout
     return {};
   }
   TRY(route, find_route(exchange));
-  TRY_OK(authenticate(exchange, route->access));
+  TRY_OK(authenticate(exchange, *route));
   Seat seat(*this);
   if (route->access == Access::kUser) {
     TRY_OK(seat.take(exchange.caller().account_id));
@@ -205,11 +211,14 @@ Result<const Route*> Dispatcher::find_route(SocketExchange& exchange) const {
   return fail(Code::kWrongMethod, "This route takes " + allowed, "wrong_method");
 }
 
-Status Dispatcher::authenticate(SocketExchange& exchange, Access access) const {
+Status Dispatcher::authenticate(SocketExchange& exchange, const Route& route) const {
+  const Access access = route.access;
   if (access == Access::kPublic) {
     return {};
   }
-  for (const Authenticator& authenticator : routes_.authenticators) {
+  const bool has_own = route.protocol && route.protocol->authenticate;
+  for (const Authenticator& authenticator :
+       has_own ? std::span(&route.protocol->authenticate, 1) : std::span(routes_.authenticators)) {
     TRY(std::optional<Caller> caller, authenticator(exchange));
     if (caller) {
       exchange.set_caller(std::move(*caller));

@@ -27,7 +27,7 @@ class Dispatcher {
 
   Status route_and_handle(SocketExchange& exchange, const Route*& route);
   Result<const Route*> find_route(SocketExchange& exchange) const;
-  Status authenticate(SocketExchange& exchange, Access access) const;
+  Status authenticate(SocketExchange& exchange, const Route& route) const;
   bool allow_origin(Exchange& exchange) const;
   void record(const SocketExchange& exchange, const Route* route, const Status& outcome,
               std::int64_t elapsed_us);

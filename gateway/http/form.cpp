@@ -16,7 +16,6 @@ namespace {
 
 constexpr std::string_view kFormType = "multipart/form-data";
 constexpr std::string_view kFormLineEnd = "\r\n";
-constexpr std::size_t kMaxParts = 256;
 constexpr std::size_t kMaxPartHeadBytes = std::size_t{16} * 1024;
 constexpr std::size_t kMaxBoundaryBytes = 200;
 // A string takes up to twice its size as it grows, and a kept part is usually written out again.
@@ -208,8 +207,8 @@ Result<bool> FormParser::take_head(std::string_view& rest) {
     }
     return false;
   }
-  if (form_.parts.size() == kMaxParts) {
-    return malformed_form(fmt::format("has more than {} parts", kMaxParts));
+  if (form_.parts.size() == max_parts_) {
+    return malformed_form(fmt::format("has more than {} parts", max_parts_));
   }
   TRY_OK(reserve_(end));
   TRY(FormPart part, parse_part_head(rest.substr(0, end)));
@@ -229,12 +228,13 @@ Result<Form> FormParser::finish() {
 
 bool has_form(const Exchange& exchange) { return is_form_type(exchange.header("Content-Type")); }
 
-Result<Form> read_form(Exchange& exchange, PartOpener open_part) {
+Result<Form> read_form(Exchange& exchange, PartOpener open_part, std::size_t max_parts) {
   const auto reserve = [&exchange](std::size_t bytes) {
     return exchange.memory().grow(static_cast<std::int64_t>(bytes) * kCopiesOfPart);
   };
   TRY(FormParser parser,
       FormParser::start(exchange.header("Content-Type"), std::move(open_part), reserve));
+  parser.limit_parts(max_parts);
   TRY_OK(exchange.stream_body([&parser](std::string_view bytes) { return parser.feed(bytes); }));
   return parser.finish();
 }

@@ -35,13 +35,16 @@ using PartSink = std::function<Status(std::string_view bytes)>;
 // is kept in memory. The other fields may come before or after a file.
 using PartOpener = std::function<Result<PartSink>(const FormPart& part)>;
 
-// Takes a body in pieces that are split anywhere. Fails with kInvalid on a malformed body, on more
-// than 256 parts, and on a part whose head has more than 16 KB.
+constexpr std::size_t kUsualMaxParts = 256;
+
+// Takes a body in pieces that are split anywhere. Fails with kInvalid on a malformed body, on too
+// many parts, and on a part whose head has more than 16 KB.
 class FormParser {
  public:
   // `reserve` is asked before that many more bytes are kept in memory.
   static Result<FormParser> start(std::string_view content_type, PartOpener open_part,
                                   std::function<Status(std::size_t)> reserve);
+  void limit_parts(std::size_t count) { max_parts_ = count; }
   Status feed(std::string_view bytes);
   // Fails if the body was cut off, so a sink's bytes count only once this has succeeded.
   Result<Form> finish();
@@ -60,13 +63,15 @@ class FormParser {
   std::string delimiter_;
   std::string unread_ = "\r\n";  // So that the first boundary looks like the others.
   Place place_ = Place::kContent;
+  std::size_t max_parts_ = kUsualMaxParts;
   PartSink sink_;
   Form form_;
 };
 
 bool has_form(const Exchange& exchange);
 // Reads the request's body, up to the route's limit. What is kept counts in the memory budget.
-Result<Form> read_form(Exchange& exchange, PartOpener open_part = {});
+Result<Form> read_form(Exchange& exchange, PartOpener open_part = {},
+                       std::size_t max_parts = kUsualMaxParts);
 
 struct WrittenForm {
   std::string content_type;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,12 @@ using Handler = std::function<Status(Exchange&)>;
 // Returns nothing if the request has no credentials of its kind, and an error for bad ones.
 using Authenticator = std::function<Result<std::optional<Caller>>(Exchange&)>;
 
+// Of routes that follow another's specification, and so are left out of /openapi.json.
+struct Protocol {
+  Authenticator authenticate;  // In place of the server's own, unless it is empty.
+  std::function<void(Exchange&, const Error&)> send_error;
+};
+
 struct Route {
   static constexpr std::int64_t kSmallBody = std::int64_t{1024} * 1024;
   static constexpr std::int64_t kPromptBody = -1;  // Stands for the setting server.max_body_mb.
@@ -33,6 +40,7 @@ struct Route {
   Handler handler;
   std::int64_t max_body_bytes = kSmallBody;
   bool takes_gzip = false;  // The limit then holds for the unpacked body too.
+  std::shared_ptr<const Protocol> protocol;
 };
 
 struct Routes {

@@ -38,6 +38,9 @@ Result<Json> describe_api(const http::Routes& routes) {
   TRY(Json document, Json::parse(openapi_files().front().content));
   Json served_paths = Json::object();
   for (const http::Route& route : routes.table) {
+    if (route.protocol) {
+      continue;
+    }
     const std::string path = path_of(route);
     const std::string method = to_lower(route.method);
     const Json& written = document["paths"][path];

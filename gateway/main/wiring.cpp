@@ -21,6 +21,7 @@
 #include "gateway/api/containers/routes.h"
 #include "gateway/api/dialect/routes.h"
 #include "gateway/api/dialect/unserved.h"
+#include "gateway/api/e2b/routes.h"
 #include "gateway/api/mcp/mcp.h"
 #include "gateway/api/media/routes.h"
 #include "gateway/api/search/routes.h"
@@ -181,6 +182,10 @@ Status run_server(const Settings& settings,
                              {workspace_options.quota.bytes, workspace_options.quota.entries});
   execution::Containers containers({*database, keyring, workspaces, access, files, *runner},
                                    workspace_options.store.temporary_lifetime);
+  TRY(const auto machines,
+      execution::Machines::open({*sandboxes, workspaces, *billing, secrets, *database, keyring,
+                                 sandbox_settings, settings.price_per_second, site.node_id,
+                                 !site.has_postgres}));
 
   // The way of a request.
   const auto pipeline =
@@ -212,6 +217,7 @@ Status run_server(const Settings& settings,
   api::add_container_routes(code, workspace_options.quota.bytes, routes);
   api::add_secret_routes(code, routes);
   api::add_mcp_routes(code, routes);
+  api::e2b::add_routes(*machines, *billing, workspace_options.quota.bytes, routes);
 
   // The operator's routes.
   add_status_routes(*database, *billing, metrics, routes);
@@ -242,7 +248,8 @@ Status run_server(const Settings& settings,
       start_chore("container_expiry", 5 * kSecond, [&] { return containers.remove_expired(); });
   const accounts::Chores account_chores(
       *database, keyring, settings.credits,
-      {[&](const std::string& user_id) { return files.erase_user(user_id); },
+      {[&](const std::string& user_id) { return machines->erase_user(user_id); },
+       [&](const std::string& user_id) { return files.erase_user(user_id); },
        [&](const std::string& user_id) { return containers.erase_user(user_id); },
        [&](const std::string& user_id) { return workspaces.erase_user(user_id); },
        [&](const std::string& user_id) { return secrets.erase_user(user_id); },

@@ -15,9 +15,18 @@ import postgres
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("SANDGATE_BINARY", ROOT / "build" / "sandgate"))
 SHARED = ROOT.parent / "shared"
+EVERY_TEST_BACKEND = os.environ.get("SANDGATE_TEST_BACKEND")
 ADMIN_KEY = "sg-admin-made-up-for-the-tests-0123456789"
 START_TIMEOUT_S = 60
 SANITIZER_SETTINGS = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+
+
+def with_backend(config, backend):
+    """Settings that name a backend themselves keep it."""
+    if not backend or "backend =" in config:
+        return config
+    line = f'[sandbox]\nbackend = "{backend}"\n'
+    return config.replace("[sandbox]\n", line) if "[sandbox]\n" in config else f"{config}\n{line}"
 
 
 class Client(httpx.Client):
@@ -59,7 +68,7 @@ class Gateway:
         self.home = self.folder / "home"
         self.home.mkdir(parents=True, exist_ok=True)
         self.config_file = self.folder / "sandgate.toml"
-        self.config_file.write_text(config)
+        self.config_file.write_text(with_backend(config, EVERY_TEST_BACKEND))
         self.log_file = self.folder / "server.log"
         self.binary = binary
         self.popen_options = popen_options

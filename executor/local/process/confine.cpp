@@ -39,6 +39,13 @@ Status drop_bounding_set() {
   return checked(errno == EINVAL ? 0 : -1, "dropping the bounding set");
 }
 
+// Without privileges on the host, runsc shows the sandbox's user to its guest as root. Tools such
+// as tar would then try what only root may do.
+Status leave_guests_root() {
+  TRY_OK(checked(syscall(SYS_unshare, CLONE_NEWUSER), "unshare(users)"));
+  return map_own_ids(0);
+}
+
 Status load_syscall_filter(std::string program) {
   const sock_fprog filter{.len = static_cast<unsigned short>(program.size() / sizeof(sock_filter)),
                           .filter = reinterpret_cast<sock_filter*>(program.data())};
@@ -84,14 +91,19 @@ Status keep_only_capabilities(std::uint64_t kept) {
   return checked(syscall(SYS_capset, &header, sets.data()), "capset");
 }
 
-Status confine(const Policy& policy, const std::vector<Fd>& cgroups, const Fd& landlock_rules) {
+Status enter_limits(const std::vector<Fd>& cgroups) {
   for (const Fd& cgroup : cgroups) {
     TRY_OK(checked(write(cgroup.get(), "0", 1), "joining a cgroup"));
   }
   TRY_OK(checked(syscall(SYS_unshare, CLONE_NEWCGROUP), "unshare(cgroups)"));
-  TRY_OK(checked(setsid(), "setsid"));
   TRY_OK(write_setting("/proc/self/oom_score_adj", "1000"));
   setpriority(PRIO_PROCESS, 0, kNiceness);  // Fails only if the server is nicer still.
+  return {};
+}
+
+Status confine(const Policy& policy, const std::vector<Fd>& cgroups, const Fd& landlock_rules) {
+  TRY_OK(policy.is_guest ? leave_guests_root() : enter_limits(cgroups));
+  TRY_OK(checked(setsid(), "setsid"));
   TRY_OK(drop_bounding_set());
   TRY_OK(keep_only_capabilities(0));
   TRY_OK(checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl(no_new_privs)"));

@@ -1,15 +1,8 @@
 // PID 1 of a sandbox. It builds the sandbox, starts the runner, attaches the workspace when the
 // gateway claims it, and from then on only reaps, traces, freezes and interrupts.
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <net/if.h>
-#include <netinet/in.h>
 #include <poll.h>
-#include <sched.h>
-#include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,126 +16,7 @@
 namespace sandgate::executor {
 namespace {
 
-constexpr std::size_t kMaxJobBytes = std::size_t{64} << 20;
-constexpr int kBacklog = 128;
 constexpr int kEventsPerTurn = 64;
-
-Status map_own_ids() {
-  const std::string map = fmt::format("{0} {0} 1", kSandboxId);
-  TRY_OK(write_setting("/proc/self/uid_map", map));
-  return write_setting("/proc/self/gid_map", map);
-}
-
-Status mount_own_proc() {
-  TRY_OK(checked(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
-                 "mount(/proc)"));
-  for (const char* file : {"/proc/cmdline", "/proc/keys"}) {
-    if (access(file, F_OK) == 0) {
-      TRY_OK(checked(mount("/dev/null", file, nullptr, MS_BIND, nullptr), "masking /proc"));
-    }
-  }
-  return {};
-}
-
-Status limit_kernel_objects() {
-  TRY_OK(write_setting("/proc/sys/user/max_user_namespaces", "0"));
-  // These count against the user who started the server, who needs them for workspaces.
-  TRY_OK(write_setting("/proc/sys/user/max_inotify_instances", "4"));
-  return write_setting("/proc/sys/user/max_inotify_watches", "1024");
-}
-
-// Without cgroups, each socket is counted at the most that it can hold, so that must be little.
-Status limit_socket_buffers() {
-  const std::string sizes = fmt::format("4096 {} {}", kMaxTcpBufferBytes / 2, kMaxTcpBufferBytes);
-  TRY_OK(write_setting("/proc/sys/net/ipv4/tcp_rmem", sizes));
-  TRY_OK(write_setting("/proc/sys/net/ipv4/tcp_wmem", sizes));
-  return write_setting("/proc/sys/net/ipv4/tcp_max_tw_buckets", "4096");
-}
-
-Status mount_scratch_folders(const Policy& policy, const std::vector<Fd>& given) {
-  const std::array folders = {"/tmp", "/dev/shm"};
-  for (std::size_t index = 0; index < folders.size(); ++index) {
-    TRY_OK(given.empty() ? mount_tmpfs(folders[index], policy.tmp_bytes, policy.tmp_inodes)
-                         : attach(given[index], folders[index]));
-  }
-  return {};
-}
-
-// Brings loopback up. The gateway accepts on the socket that is returned.
-Result<Fd> listen_on(std::uint16_t port) {
-  TRY(Fd listener,
-      checked_fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
-  ifreq loopback{};
-  std::string_view("lo").copy(loopback.ifr_name, IFNAMSIZ - 1);
-  loopback.ifr_flags = IFF_UP;
-  TRY_OK(checked(ioctl(listener.get(), SIOCSIFFLAGS, &loopback), "bringing loopback up"));
-  const sockaddr_in address{
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  TRY_OK(checked(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-                 "bind"));
-  TRY_OK(checked(listen(listener.get(), kBacklog), "listen"));
-  return listener;
-}
-
-// Returns what the gateway needs to watch the sandbox.
-Result<Message> build_sandbox(const Policy& policy, const SandboxEnds& ends) {
-  TRY_OK(map_own_ids());
-  TRY_OK(checked(unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS), "unshare"));
-  TRY_OK(mount_own_proc());
-  TRY_OK(limit_kernel_objects());
-  if (!policy.has_cgroups) {
-    TRY_OK(limit_socket_buffers());
-  }
-  TRY_OK(mount_scratch_folders(policy, ends.scratch));
-
-  Message ready{.body = Json::object()};
-  TRY(ready.descriptors.emplace_back(), listen_on(kProxyPort));
-  TRY(ready.descriptors.emplace_back(), listen_on(kInstallPort));
-  for (const char* folder : {"/proc", "/tmp", "/dev/shm"}) {
-    TRY(ready.descriptors.emplace_back(),
-        checked_fd(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder));
-  }
-  TRY(ready.descriptors.emplace_back(),
-      checked_fd(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC), "opening the mount namespace"));
-  return ready;
-}
-
-// The job is {command, environment, code}. The code becomes /tmp/.cell.
-Status await_command(const Policy& policy) {
-  TRY_OK(write_all(kJobSocket, "."));
-  TRY(const std::string text, read_all(kJobSocket, kMaxJobBytes));
-  close(kJobSocket);
-  TRY(const Json job, Json::parse(text));
-  TRY(const Fd script,
-      checked_fd(open("/tmp/.cell", O_WRONLY | O_CREAT | O_CLOEXEC, 0600), "open"));
-  TRY_OK(write_all(script.get(), job["code"].as_string()));
-
-  std::vector<std::string> command;
-  for (const Json& word : job["command"].items()) {
-    command.push_back(word.as_string());
-  }
-  std::vector<std::string> variables = policy.environment;
-  for (const auto& [name, value] : job["environment"].members()) {
-    const std::string prefix = name + "=";
-    std::erase_if(variables, [&](const std::string& old) { return old.starts_with(prefix); });
-    variables.push_back(prefix + value.as_string());
-  }
-  TRY_OK(checked(chdir("/mnt/data"), "chdir"));
-  TRY_OK(apply_resource_limits(policy));
-  return execute(command, variables);
-}
-
-Status become_runner(const Policy& policy, Runner runner, const SandboxEnds& ends,
-                     const Fd& landlock_rules) {
-  TRY_OK(checked(dup2(ends.errors.get(), STDERR_FILENO), "dup2"));
-  TRY_OK(confine(policy, ends.cgroups, landlock_rules));
-  TRY_OK(arrange_descriptors({STDIN_FILENO, ends.output.get(), STDERR_FILENO, ends.job.get()}));
-  if (runner == Runner::kCommand) {
-    return await_command(policy);
-  }
-  TRY_OK(apply_resource_limits(policy));
-  return execute(interpreter_command(policy, "node"), policy.environment);
-}
 
 // Returns the runner's pid, or 0 if it is the zygote's child.
 Result<pid_t> start_runner(const Policy& policy, Runner runner, const SandboxEnds& ends,
@@ -155,17 +29,13 @@ Result<pid_t> start_runner(const Policy& policy, Runner runner, const SandboxEnd
     if (landlock_rules) {
       passed.push_back(landlock_rules.get());
     }
-    TRY_OK(send_message(zygote, Json::object({{"cgroups", ends.cgroups.size()}}), passed));
+    TRY_OK(send_message(
+        zygote,
+        Json::object({{"cgroups", ends.cgroups.size()}, {"is_agent", runner == Runner::kMachine}}),
+        passed));
     return 0;
   }
-  Fd handle;
-  TRY(const pid_t child, fork_into(0, handle));
-  if (child == 0) {
-    const Status status = become_runner(policy, runner, ends, landlock_rules);
-    (void)write_all(STDERR_FILENO, "sandgate: " + status.error().message + "\n");
-    _exit(kSetupFailed);
-  }
-  return child;
+  return fork_runner(policy, runner, ends, landlock_rules);
 }
 
 // Returns the gateway's socket to it.
@@ -186,17 +56,14 @@ Result<Fd> start_launcher(const Policy& policy, const SandboxEnds& ends, const F
 }
 
 Status accept_claim(const Policy& policy, int gateway) {
-  TRY(const Message claim, receive_message(gateway, kForever));
-  for (std::size_t index = 0; index < claim.descriptors.size(); ++index) {
-    TRY_OK(attach(claim.descriptors[index], claim.body["paths"].at(index).as_string()));
-  }
+  TRY_OK(attach_claimed_folders(gateway));
   const Status traced = Tracer::seize_all();
   if (!policy.has_cgroups) {
     TRY_OK(traced);
   }
   TRY_OK(checked(prctl(PR_SET_DUMPABLE, 0), "prctl(dumpable)"));
   TRY_OK(keep_only_capabilities(0));
-  return send_message(gateway, Json::object({{"traced", traced.has_value()}}));
+  return send_message(gateway, Json::object({{"can_freeze", traced.has_value()}}));
 }
 
 // True if there may be more. Code can make events faster than they are dealt with, and the gateway
@@ -265,18 +132,25 @@ Status run_init(const Policy& policy, Runner runner, SandboxEnds& ends, int zygo
   close_all_but(own);
   signal(SIGCHLD, SIG_DFL);
 
-  TRY(Message ready, build_sandbox(policy, ends));
+  TRY(Message ready, build_sandbox(policy, runner, ends));
+  if (!policy.runsc.empty()) {
+    TRY_OK(run_gvisor(policy, runner, ends, std::move(ready)));
+    return end_all_others(gateway);
+  }
+  TRY(Fd proxy, listen_on(kProxyPort));
+  offer(ready, "proxy", std::move(proxy));
+  TRY(Fd installer, listen_on(kInstallPort));
+  offer(ready, "installer", std::move(installer));
   TRY(Fd landlock_rules, make_landlock_rules());
   TRY(const Tracer tracer, Tracer::create());
   std::vector<int> kept = tracer.counters();
-  std::vector<int> sent = numbers_of(ready.descriptors);
-  sent.insert(sent.end(), kept.begin(), kept.end());
+  offer(ready, "ended_cpu", Fd(dup(kept.at(0))));
+  offer(ready, "shared_memory", Fd(dup(kept.at(1))));
   if (runner == Runner::kSession) {
-    TRY(ready.descriptors.emplace_back(), start_launcher(policy, ends, landlock_rules));
-    sent.push_back(ready.descriptors.back().get());
+    TRY(Fd launcher, start_launcher(policy, ends, landlock_rules));
+    offer(ready, "launcher", std::move(launcher));
   }
-  TRY_OK(send_message(gateway, ready.body, sent));
-  ready.descriptors.clear();
+  TRY_OK(send_reply(gateway, Result<Message>(std::move(ready))));
   TRY(const pid_t child, start_runner(policy, runner, ends, landlock_rules, zygote));
   landlock_rules.reset();
   kept.insert(kept.end(), {gateway, child != 0 ? ends.exit.get() : -1});

@@ -47,6 +47,9 @@ std::vector<std::string> interpreter_command(const Policy& policy, std::string_v
   if (language == "python") {
     return {policy.python, "-c", "from sandgate_runner.cell import main; main()"};
   }
+  if (language == "agent") {
+    return {policy.python, "-c", "from sandgate_envd.agent import main; main()"};
+  }
   if (language == "node") {
     // Ending a cell in the midst of a callback would trip the check of the last flag.
     return {policy.node, "--experimental-vm-modules", "--experimental-import-meta-resolve",

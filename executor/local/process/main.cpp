@@ -1,4 +1,5 @@
 // The keeper: see process.h.
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
 #include <sched.h>
@@ -42,7 +43,11 @@ Status become_mounter(const Json& setup, int keeper) {
   return run_mounter(setup);
 }
 
-Status keep(const Json& setup) {
+Status keep(Json setup) {
+  // The sandbox's user may have no way to it later.
+  TRY(const Fd program,
+      checked_fd(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), "opening the executor"));
+  setup.set("own_program", program.get());
   if (geteuid() == 0) {
     TRY_OK(checked(setgroups(0, nullptr), "setgroups"));
   }
@@ -68,10 +73,15 @@ Status keep(const Json& setup) {
 }  // namespace
 }  // namespace sandgate::executor
 
-int main() {
+int main(int count, char** arguments) {
   using namespace sandgate;
   using namespace sandgate::executor;
   umask(022);
+  if (count == 1 && std::string_view(arguments[0]) == kGuestProgram) {
+    const Status served = run_guest();
+    fmt::print(stderr, "{}", served ? "" : "sandgate: " + served.error().message + "\n");
+    _exit(served ? 0 : kSetupFailed);
+  }
   const Result<Message> setup = receive_message(kMounterSocket, kForever);
   if (!setup) {
     fmt::print(stderr, "sandgate-executor is started by sandgate, not by hand.\n");

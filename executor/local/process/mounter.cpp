@@ -46,7 +46,7 @@ Result<Message> copy_mounts(const Json& request) {
   const std::string path = volume_path(request);
   // The last run may have locked itself out.
   TRY_OK(checked(chmod(path.c_str(), 0755), "unlocking a volume"));
-  while (reply.descriptors.size() < kWorkspacePaths.size()) {
+  while (std::ssize(reply.descriptors) < request["copies"].as_int()) {
     TRY(reply.descriptors.emplace_back(),
         checked_fd(open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
                    "open_tree of a volume"));

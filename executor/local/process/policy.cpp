@@ -80,6 +80,13 @@ std::vector<ResourceLimit> make_resource_limits(const Json& setup, bool has_cgro
   if (!has_cgroups) {
     limits.push_back({RLIMIT_DATA, setup["memory_bytes"].as_int() + kSpareDataBytes});
   }
+  if (setup["is_guest"].as_bool()) {
+    // gVisor has neither the other limits nor what they limit.
+    std::erase_if(limits, [](const ResourceLimit& limit) {
+      return limit.resource != RLIMIT_CORE && limit.resource != RLIMIT_NOFILE &&
+             limit.resource != RLIMIT_NPROC;
+    });
+  }
   for (ResourceLimit& limit : limits) {
     rlimit inherited{};
     getrlimit(limit.resource, &inherited);
@@ -92,17 +99,24 @@ std::vector<ResourceLimit> make_resource_limits(const Json& setup, bool has_cgro
 }  // namespace
 
 Result<Policy> make_policy(const Json& setup) {
-  const bool has_cgroups = setup["cgroups"].size() > 0;
-  Policy policy{.runtime = setup["runtime"].as_string(),
-                .python = kRuntimePython,
-                .node = setup["node"].as_string(),
-                .certificate = setup["certificate"].as_string(),
-                .runtime_paths = strings_in(setup["runtime_paths"]),
-                .hidden_paths = strings_in(setup["hidden_paths"]),
-                .resource_limits = make_resource_limits(setup, has_cgroups),
-                .tmp_bytes = setup["tmp_bytes"].as_int(),
-                .tmp_inodes = setup["tmp_inodes"].as_int(),
-                .has_cgroups = has_cgroups};
+  const bool is_guest = setup["is_guest"].as_bool();
+  const bool has_cgroups = is_guest || setup["cgroups"].size() > 0;
+  Policy policy{
+      .runsc = setup["runsc"].as_string(),
+      .is_guest = is_guest,
+      .guest_setup = Json::object(
+          {{"is_guest", true}, {"node", setup["node"]}, {"processes", setup["processes"]}}),
+      .own_program = static_cast<int>(setup["own_program"].as_int(-1)),
+      .runtime = setup["runtime"].as_string(),
+      .python = kRuntimePython,
+      .node = setup["node"].as_string(),
+      .certificate = setup["certificate"].as_string(),
+      .runtime_paths = strings_in(setup["runtime_paths"]),
+      .hidden_paths = strings_in(setup["hidden_paths"]),
+      .resource_limits = make_resource_limits(setup, has_cgroups),
+      .tmp_bytes = setup["tmp_bytes"].as_int(),
+      .tmp_inodes = setup["tmp_inodes"].as_int(),
+      .has_cgroups = has_cgroups};
   policy.environment = make_environment(policy);
   TRY(policy.syscall_filters, make_syscall_filters(has_cgroups));
   return policy;

@@ -6,9 +6,13 @@
 //         |- zygotes  Python interpreters that fork a runner into a finished sandbox
 //         `- init     PID 1 of one sandbox; the parent of a Node or command runner
 //            `- launcher   in a session, the parent of every interpreter but the first
+//
+// Under gVisor, init starts runsc instead. In there, this program runs again as the guest's init,
+// which starts the runner and the launcher.
 #pragma once
 
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include <string>
 #include <string_view>
@@ -22,8 +26,13 @@ constexpr uid_t kSandboxId = 1000;  // The user and the group, as seen from insi
 constexpr int kJobSocket = 3;       // In a runner and in a zygote.
 constexpr int kInstallPort = 3127;
 constexpr int kProxyPort = 3128;
+constexpr int kBacklog = 128;
 // The host's trusted certificates, and the egress proxy's.
 constexpr const char* kCertificatesFile = "/sandgate/certificates.crt";
+constexpr const char* kGuestProgram = "/sandgate/guest";
+// An empty folder of the root, for what init builds. A guest finds the gateway's sockets in it.
+constexpr const char* kWorkFolder = "/run";
+constexpr const char* kTerminalDevice = "/sandgate/tty";
 constexpr int kSetupFailed = 125;
 
 struct ResourceLimit {
@@ -33,7 +42,11 @@ struct ResourceLimit {
 
 // What every sandbox of this executor has in common.
 struct Policy {
-  std::string runtime;  // Its folder on the host.
+  std::string runsc;      // Empty without gVisor.
+  bool is_guest = false;  // In the process that runs under it.
+  Json guest_setup;       // What that one is told.
+  int own_program = -1;   // Open for reading.
+  std::string runtime;    // Its folder on the host.
   std::string python;
   std::string node;
   std::string certificate;  // Of the egress proxy.
@@ -63,6 +76,22 @@ Status run_mounter(const Json& setup);
 Status run_spawner(const Json& setup);
 Status run_init(const Policy& policy, Runner runner, SandboxEnds& ends, int zygote);
 
+// building.cpp. The message has what the gateway needs to watch the sandbox.
+Result<Message> build_sandbox(const Policy& policy, Runner runner, const SandboxEnds& ends);
+void offer(Message& ready, std::string_view name, Fd descriptor);
+Result<Fd> listen_on(std::uint16_t port);
+Status attach_claimed_folders(int gateway);  // Waits for the claim.
+Status map_own_ids(uid_t outer_id);
+// machine_root.cpp: gives a machine a root that it can add to, a home and terminals.
+Status enter_machine_root();
+// gvisor.cpp: init's part. It returns when the gateway says "end".
+Status run_gvisor(const Policy& policy, Runner runner, SandboxEnds& ends, Message ready);
+sockaddr_un unix_address(const std::string& path);
+// guest.cpp
+Status run_guest();
+// runner.cpp: starts a runner that no zygote forks, and gives its pid.
+Result<pid_t> fork_runner(const Policy& policy, Runner runner, const SandboxEnds& ends,
+                          const Fd& landlock_rules);
 // launcher.cpp
 Status run_launcher(const Policy& policy, const SandboxEnds& ends, const Fd& landlock_rules,
                     int gateway);
@@ -85,11 +114,13 @@ Status mount_tmpfs(const std::string& path, std::int64_t max_bytes, std::int64_t
 // A detached, read-only copy of a tree of mounts.
 Result<Fd> read_only_copy(int parent, const std::string& path);
 Status attach(const Fd& tree, const std::string& path);
+Status pivot_into(const char* folder);  // Makes it the root, and drops the old one.
 
 // confine.cpp
 int landlock_version();  // 0 where the kernel has none.
 Result<Fd> make_landlock_rules();
 Status keep_only_capabilities(std::uint64_t kept);
+Status enter_limits(const std::vector<Fd>& cgroups);
 // Takes away all that user code must not have. Mirrored in runtime/python/.../confine.py.
 Status confine(const Policy& policy, const std::vector<Fd>& cgroups, const Fd& landlock_rules);
 Status apply_resource_limits(const Policy& policy);

@@ -18,14 +18,15 @@
 
 namespace sandgate {
 EmbeddedFiles runtime_files();
-}
+EmbeddedFiles guest_files();
+}  // namespace sandgate
 
 namespace sandgate::executor {
 namespace {
 
 // The new root is built on top of this folder, in the spawner's own mount namespace.
 constexpr const char* kStage = "/tmp";
-constexpr std::int64_t kRootBytes = 32 * kMiB;
+constexpr std::int64_t kRootBytes = 512 * kMiB;  // A debug build of the guest is large.
 constexpr std::int64_t kRootInodes = 1024;
 constexpr std::size_t kMaxCopiedBytes = 8 * kMiB;
 
@@ -48,7 +49,8 @@ constexpr std::array kDevices = {"/dev/null", "/dev/zero", "/dev/full", "/dev/ra
 constexpr std::array kMountPoints = {"/proc",          "/tmp",
                                      "/dev/shm",       "/workspace",
                                      "/mnt/data",      "/packages/python",
-                                     "/packages/node", "/packages/delivery"};
+                                     "/packages/node", "/packages/delivery",
+                                     kWorkFolder};
 constexpr std::array<std::pair<const char*, const char*>, 6> kLinks = {{
     {"/dev/fd", "/proc/self/fd"},
     {"/dev/stdin", "/proc/self/fd/0"},
@@ -118,7 +120,18 @@ Status add_devices(const Policy& policy) {
     TRY_OK(add_file(path, ""));
     TRY_OK(checked(mount(device, staged(path).c_str(), nullptr, MS_BIND, nullptr), path));
   }
-  return {};
+  // It opens the caller's own terminal, which only a process of a machine can have.
+  TRY_OK(add_file(kTerminalDevice, ""));
+  return checked(mount("/dev/tty", staged(kTerminalDevice).c_str(), nullptr, MS_BIND, nullptr),
+                 "/dev/tty");
+}
+
+Status add_guest_program(const Policy& policy) {
+  TRY(const std::string program, read_all(policy.own_program, kRootBytes));
+  TRY_OK(add_file("/sandgate/preload.so", guest_files().front().content));
+  TRY_OK(add_file("/etc/ld.so.preload", "/sandgate/preload.so\n"));
+  TRY_OK(add_file(kGuestProgram, program));
+  return checked(chmod(staged(kGuestProgram).c_str(), 0755), "chmod");
 }
 
 Status add_files(const Policy& policy) {
@@ -167,10 +180,7 @@ Status switch_root() {
   TRY_OK(checked(
       mount("proc", staged("/proc").c_str(), "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
       "mount(/proc)"));
-  TRY_OK(checked(chdir(kStage), "chdir"));
-  TRY_OK(checked(syscall(SYS_pivot_root, ".", "."), "pivot_root"));
-  TRY_OK(checked(umount2(".", MNT_DETACH), "detaching the host's root"));
-  return checked(chdir("/"), "chdir");
+  return pivot_into(kStage);
 }
 
 }  // namespace
@@ -191,6 +201,13 @@ Result<Fd> read_only_copy(int parent, const std::string& path) {
   return tree;
 }
 
+Status pivot_into(const char* folder) {
+  TRY_OK(checked(chdir(folder), "chdir"));
+  TRY_OK(checked(syscall(SYS_pivot_root, ".", "."), "pivot_root"));
+  TRY_OK(checked(umount2(".", MNT_DETACH), "detaching the old root"));
+  return checked(chdir("/"), "chdir");
+}
+
 Status attach(const Fd& tree, const std::string& path) {
   return checked(move_mount(tree.get(), "", AT_FDCWD, path.c_str(), MOVE_MOUNT_F_EMPTY_PATH),
                  "move_mount");
@@ -209,8 +226,9 @@ Status enter_root_folder(const Policy& policy) {
   TRY_OK(hide_paths(policy));
   TRY_OK(add_devices(policy));
   TRY_OK(add_files(policy));
+  TRY_OK(policy.runsc.empty() ? Status() : add_guest_program(policy));
   for (const char* path : kMountPoints) {
-    TRY_OK(make_parents(path + std::string("/")));
+    TRY_OK(make_parents(std::string(path) + "/"));
   }
   for (const auto& [path, target] : kLinks) {
     if (!exists(staged(path))) {  // A runtime path may lead through it.

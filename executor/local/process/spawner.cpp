@@ -82,7 +82,7 @@ class Spawner {
  private:
   // The socket of a live zygote, or -1 for a runner that needs none.
   Result<int> zygote_for(Runner runner) {
-    if (runner == Runner::kNode || runner == Runner::kCommand) {
+    if (runner == Runner::kNode || runner == Runner::kCommand || !policy_.runsc.empty()) {
       return -1;
     }
     Fd& socket = zygotes_[runner == Runner::kPython ? 0 : 1];

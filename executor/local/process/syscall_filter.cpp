@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -145,6 +146,8 @@ Result<std::string> make_exceptions(bool has_cgroups) {
   filter.answer(SCMP_ACT_ERRNO(ENOMEM), "mmap", {has_flags(3, MAP_HUGETLB)});
   // A process that is not traced would run on while its session is idle.
   filter.answer(SCMP_ACT_ERRNO(EPERM), "clone", {has_flags(0, CLONE_UNTRACED)});
+  // It would load the kernel's drivers for serial lines, through a machine's terminal.
+  filter.answer(SCMP_ACT_ERRNO(EPERM), "ioctl", {int_argument_is(1, TIOCSETD)});
   if (has_cgroups) {
     return filter.compile();
   }

@@ -114,7 +114,7 @@ while :; do
     source "$sandgate_state" 2>/dev/null
     sandgate_receive
     # The workspace is there only from the first cell on.
-    [[ -s $sandgate_state ]] || cd /mnt/data || exit
+    [[ -s $sandgate_state ]] || cd "${SANDGATE_FOLDER:-/mnt/data}" || exit
     while :; do
       sandgate_begin_cell
       # The file gives errors their line numbers. If /tmp is full, the cell may be what frees it.

@@ -23,22 +23,28 @@ export async function importFromWorkspace(specifier, _, attributes) {
   return import(url, attributes?.type ? { with: { ...attributes } } : undefined);
 }
 
+export const isWorthShowing = (value) =>
+  value !== undefined && !(value instanceof EventEmitter) && typeof value?.hasRef !== "function";
+
 export function print(value) {
-  const isHandle = value instanceof EventEmitter || typeof value?.hasRef === "function";
-  if (value !== undefined && !isHandle) {
+  if (isWorthShowing(value)) {
     console.log(value);
   }
 }
 
 // Only earlier cells keep their numbers.
-export function report(error, thisCell = FILE_NAME) {
+export function describeError(error, thisCell) {
   const isOurs = (line) => /^\s+at .*(\/sandgate\/node\/|node:(internal\/|inspector))/.test(line);
   const lines = inspect(error)
     .replaceAll(thisCell, FILE_NAME)
     .replace(/(file:\/\/)?\/sandgate\/node\/\w+\.mjs\n/g, `${FILE_NAME}\n`)
     .split("\n");
   const kept = lines.flatMap((line) => (isOurs(line) ? (line.match(/\{$/) ?? []) : line));
-  console.error(kept.join("\n"));
+  return kept.join("\n");
+}
+
+export function report(error, thisCell = FILE_NAME) {
+  console.error(describeError(error, thisCell));
   if (/MODULE_NOT_FOUND$/.test(error?.code)) {
     console.error(PACKAGES_ADVICE);
   }

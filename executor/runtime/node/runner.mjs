@@ -149,7 +149,7 @@ function runLast(job) {
 }
 
 const job = awaitJob();
-process.chdir(START_FOLDER);
+process.chdir(job.notebook_in ?? START_FOLDER);
 process.execArgv = [];
 process.argv[1] = PATH;
 if (job.stay) {

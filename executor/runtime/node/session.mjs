@@ -1,7 +1,6 @@
 // Runs the cells of a session in one global scope. V8's console mode does that as a browser's
 // console does: `await` works at the top, and a later cell may declare a `const` again.
 import dgram from "node:dgram";
-import fs from "node:fs";
 import inspector from "node:inspector";
 import { createRequire } from "node:module";
 import net from "node:net";
@@ -19,6 +18,7 @@ import {
   print,
   report,
 } from "./common.mjs";
+import { notebookReports } from "./notebook.mjs";
 import { toScript } from "./script.mjs";
 
 const INTERRUPTED = 130;
@@ -37,6 +37,7 @@ const loadedAt = new Map();
 const loader = createRequire(PATH);
 let channel;
 let currentCell;
+let reports = { print, report };
 const debug = new inspector.Session();
 let endCell = () => {};
 let cellCount = 0;
@@ -76,7 +77,7 @@ async function evaluate(source) {
     throw value;
   }
   const settled = await value;
-  print(endsInValue ? settled : undefined);
+  reports.print(endsInValue ? settled : undefined);
 }
 
 const countPending = () =>
@@ -119,7 +120,7 @@ function forgetChangedModules({ cache }) {
 }
 
 function fail(error) {
-  report(error, cellName());
+  reports.report(error, cellName());
   endCell(1);
 }
 
@@ -207,7 +208,10 @@ export async function serve(firstJob) {
     channel.ref();
     currentCell.onIdle?.();
   });
-  const send = (frame) => fs.writeSync(JOB_SOCKET, `${JSON.stringify(frame)}\n`);
+  const send = (frame) => channel.write(`${JSON.stringify(frame)}\n`);
+  if (firstJob.notebook_in) {
+    reports = notebookReports(send);
+  }
   createInterface({ input: channel })
     .on("line", (line) => runCell(JSON.parse(line), send))
     .on("close", () => reallyExit(0));

@@ -44,6 +44,7 @@ FONTS = {
     "Symbola*": "fonts-symbola",
 }
 FONT_FOLDER = Path("/usr/share/fonts")
+GUEST_PROGRAM = "/sandgate/guest"
 NAMESPACES = ("user", "mnt", "pid", "net", "ipc", "uts")
 
 
@@ -68,6 +69,11 @@ def confinement() -> dict[str, object]:
     }
 
 
+def confinement_in_gvisor() -> dict[str, object]:
+    """Its /proc has less to say, but the host's kernel would not answer under this release."""
+    return {"kernel": platform.release()}
+
+
 def main() -> None:
     real_tools = os.environ["PATH"].removeprefix("/sandgate/bin:")
     tools = [name for name in TOOLS if shutil.which(name, path=real_tools)]
@@ -79,7 +85,7 @@ def main() -> None:
         "libraries": {name: metadata.version(name) for name in LIBRARIES.split()},
         "tools": tools,
         "lacking": lacking,
-        **confinement(),
+        **(confinement_in_gvisor() if os.path.exists(GUEST_PROGRAM) else confinement()),
     }
     print(json.dumps(report))
 

@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from sandgate_runner import channel, ending, figures, previews, search_path, shell
+from sandgate_runner import channel, ending, figures, notebook, previews, search_path, shell
 
 START_FOLDER = "/mnt/data"
 # Where the "spawn" method of multiprocessing finds the code again.
@@ -69,7 +69,9 @@ class Runner:
             # While it waits in the pool, it copies the shared pages that every cell writes to.
             self.shell.execute("pass", shell.THIS_CELL)
             job = self.await_job()
-            os.chdir(START_FOLDER)
+            os.chdir(job.get("notebook_in", START_FOLDER))
+        if "notebook_in" in job:
+            notebook.turn_on()
         while job.get("stay"):
             exit_code = self.run(job)
             ending.flush_files(list(self.shell.user_ns.values()))
@@ -115,7 +117,8 @@ class Runner:
                     ending.join_threads()
                 if channel.is_runner():
                     figures.show()
-                    previews.send()
+                    if not notebook.is_on:
+                        previews.send()
             finally:
                 self.is_interruptible = False
         except BaseException as error:

@@ -1,11 +1,12 @@
 """Turns every matplotlib figure that is shown or left open into a PNG in the workspace."""
 
 import functools
+import io
 import os
 import sys
 from typing import Any
 
-from sandgate_runner import results, startup
+from sandgate_runner import notebook, results, startup
 
 PYPLOT = "matplotlib.pyplot"
 
@@ -31,8 +32,19 @@ def adapt(pyplot: Any) -> None:
     pyplot.show = show
 
 
+def send_to_notebook(figure: Any) -> None:
+    if figure.stale or not getattr(figure, "sandgate_was_shown", False):
+        picture = io.BytesIO()
+        figure.savefig(picture, format="png", bbox_inches="tight")
+        figure.sandgate_was_shown, figure.stale = True, False
+        results.publish({"text/plain": repr(figure), "image/png": picture.getvalue()})
+
+
 def show_one(figure: Any) -> None:
     """Makes no new file for a figure that the code saved as a PNG and has not changed since."""
+    if notebook.is_on:
+        send_to_notebook(figure)
+        return
     saved = getattr(figure, "sandgate_png", "")
     if figure.stale or not os.path.isfile(f"{results.WORKSPACE}/{saved}"):
         path = f"{results.WORKSPACE}/{results.free_name('figure', 'png')}"

@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from sandgate_runner import channel
+from sandgate_runner import channel, notebook
 
 WORKSPACE = "/workspace"
 WORKSPACE_NAMES = (f"{WORKSPACE}/", "/mnt/data/")
@@ -56,6 +56,9 @@ def bytes_of(kind: str, picture: str | bytes) -> bytes:
 
 def publish(bundle: dict[str, Any], is_main: bool = False) -> None:
     """Takes a value's forms by media type."""
+    if notebook.is_on:
+        notebook.send_result(bundle, is_main)
+        return
     data = {kind: form for kind, form in bundle.items() if form and kind not in PICTURE_ENDINGS}
     picture = next((kind for kind in PICTURE_ENDINGS if bundle.get(kind)), None)
     file = ""

@@ -21,7 +21,7 @@ from IPython.core.inputtransformer2 import leading_empty_lines
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from sandgate_runner import figures, results, search_path
+from sandgate_runner import channel, figures, notebook, results, search_path
 
 THIS_CELL = "<cell>"
 INTERRUPTED = 130
@@ -55,9 +55,13 @@ def report(error: BaseException) -> int:
         return 1
     described = traceback.TracebackException.from_exception(error)
     tidy(described)
-    sys.stderr.write("".join(described.format()))
-    if isinstance(error, ModuleNotFoundError):
-        print(PACKAGES_ADVICE, file=sys.stderr)
+    text = "".join(described.format())
+    if notebook.is_on and channel.is_runner():
+        notebook.send_error(error, text)
+    else:
+        sys.stderr.write(text)
+        if isinstance(error, ModuleNotFoundError):
+            print(PACKAGES_ADVICE, file=sys.stderr)
     return INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
 
 
@@ -96,6 +100,7 @@ class LastValue(DisplayHook):
         self.shell.user_ns["_"] = result
         bundle, _ = self.shell.display_formatter.format(result)
         if bundle:
+            bundle |= notebook.data_forms_of(result) if notebook.is_on else {}
             results.publish(bundle, is_main=True)
 
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sandgate_runner import results
+from sandgate_runner import notebook, results
 
 PLOTLY_TYPE = "application/vnd.plotly.v1+json"
 
@@ -11,8 +11,11 @@ PLOTLY_TYPE = "application/vnd.plotly.v1+json"
 def show_plotly(figure: Any, *_: Any, **__: Any) -> None:
     from plotly import io
 
-    path = results.save("figure", "html", io.to_html(figure, include_plotlyjs=True).encode())
-    chart = json.loads(io.to_json(figure))
+    page, chart = io.to_html(figure, include_plotlyjs=True), json.loads(io.to_json(figure))
+    if notebook.is_on:
+        results.publish({"text/html": page, PLOTLY_TYPE: chart})
+        return
+    path = results.save("figure", "html", page.encode())
     title = chart.get("layout", {}).get("title", {}).get("text")
     text = f"[Interactive chart{f' {title!r}' if title else ''}, saved as {path}]"
     print(text)
@@ -35,9 +38,9 @@ def adapt_pillow(image_show: Any) -> None:
     image_show.show = show
 
 
-def adapt_progress_bars(notebook: Any) -> None:
+def adapt_progress_bars(widgets: Any) -> None:
     """There are no widgets."""
     from tqdm import std
 
-    notebook.tqdm = notebook.tqdm_notebook = std.tqdm
-    notebook.trange = notebook.tnrange = std.trange
+    widgets.tqdm = widgets.tqdm_notebook = std.tqdm
+    widgets.trange = widgets.tnrange = std.trange

@@ -13,6 +13,8 @@ import socket
 import sys
 import warnings
 
+from sandgate_envd import agent
+
 from sandgate_runner import cell, confine
 
 JOB_SOCKET = 3
@@ -36,7 +38,8 @@ class Request:
     def __init__(self, message: bytes, descriptors: list[int]) -> None:
         self.descriptors = descriptors
         self.sandbox, self.exit_pipe, self.output, self.errors, self.job, *rest = descriptors
-        cgroup_count = json.loads(message)["cgroups"]
+        wanted = json.loads(message)
+        cgroup_count, self.is_agent = wanted["cgroups"], wanted["is_agent"]
         self.cgroups = rest[:cgroup_count]
         self.landlock_rules = rest[cgroup_count:]
 
@@ -60,6 +63,8 @@ def become_runner(runner: cell.Runner, request: Request, limits: list[list[int]]
         confine.close_from(JOB_SOCKET + 1)
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed()
+        if request.is_agent:
+            agent.serve(runner)
         runner.serve()
     except Exception as error:
         print(f"sandgate: {error}", file=sys.stderr)
