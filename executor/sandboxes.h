@@ -15,6 +15,8 @@
 
 namespace sandgate::executor {
 
+using HostsOfAccount = std::function<Result<std::vector<std::string>>(const std::string& account)>;
+
 struct RunLimits {
   Millis default_timeout = 0;
   Millis max_timeout = 0;

@@ -32,6 +32,9 @@ using Environment = std::vector<std::pair<std::string, std::string>>;
 constexpr std::string_view kNewSandboxNote =
     "this code ran in a new sandbox: the variables, imports, processes and /tmp of earlier runs "
     "are gone. The files in /mnt/data are kept";
+constexpr std::string_view kEndedSandboxNote =
+    "the sandbox has ended with this run: its variables, imports, processes and /tmp are gone. "
+    "The files in /mnt/data are kept";
 
 struct SessionSpec {
   WorkspaceRef workspace;

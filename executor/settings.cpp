@@ -180,10 +180,11 @@ IdleSettings read_idle(const ConfigSection& section) {
   return idle;
 }
 
-QueueSettings read_queue(const ConfigSection& section) {
+QueueSettings read_queue(const ConfigSection& section, Backend backend) {
+  constexpr std::int64_t kRemoteSlots = 64;
   QueueSettings queue;
   const std::int64_t slots = std::clamp<std::int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 4, 16);
-  queue.slots = section.integer("slots", slots, 1, 1024);
+  queue.slots = section.integer("slots", backend == Backend::kE2b ? kRemoteSlots : slots, 1, 1024);
   // A quarter stays free for other accounts.
   const std::int64_t share = std::max<std::int64_t>(queue.slots * 3 / 4, 1);
   queue.slots_per_account = section.integer("slots_per_account", share, 1, 1024);
@@ -219,6 +220,23 @@ MachineSettings read_machines(const ConfigSection& section) {
   return machines;
 }
 
+// The three variables are those of E2B's SDKs.
+RemoteSettings read_remote(const ConfigSection& section) {
+  RemoteSettings remote{.sandbox_url = environment("E2B_SANDBOX_URL"),
+                        .api_key = environment("E2B_API_KEY")};
+  if (std::string url = environment("E2B_API_URL"); !url.empty()) {
+    remote.api_url = std::move(url);
+  }
+  remote.template_id = section.text("template", remote.template_id);
+  remote.registry_hosts = section.texts("registry_hosts");
+  if (const auto rules = parse_host_rules(remote.registry_hosts); !rules) {
+    section.reject("registry_hosts", rules.error().message);
+  }
+  remote.lease = kSecond * section.integer("lease_s", remote.lease / kSecond, 3, 3600);
+  remote.pause_after = positive_seconds(section, "pause_after_s", remote.pause_after);
+  return remote;
+}
+
 bool is_bindable(const std::string& path) {
   if (!path.starts_with('/') || path.ends_with('/') || path.contains("/..") ||
       path.contains("//")) {
@@ -239,6 +257,7 @@ Settings read_settings(const Config& config) {
   settings.backend = read_backend(section);
   settings.runsc = read_program(section, "runsc", settings.runsc);
   settings.machines = read_machines(config.section("e2b"));
+  settings.remote = read_remote(section.section("e2b"));
   settings.use_cgroups = section.flag("cgroups", settings.use_cgroups);
   settings.uid = section.integer("uid", settings.uid, 1, 2'000'000'000);
   settings.python = read_program(section, "python", settings.python);
@@ -266,7 +285,7 @@ Settings read_settings(const Config& config) {
   settings.idle = read_idle(section.section("sessions"));
   settings.kept_output_bytes =
       kKiB * section.integer("kept_output_kb", settings.kept_output_bytes / kKiB, 1, 65'536);
-  settings.queue = read_queue(section);
+  settings.queue = read_queue(section, settings.backend);
   settings.packages = read_packages(section.section("packages"), settings.node);
   return settings;
 }

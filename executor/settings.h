@@ -59,6 +59,17 @@ struct MachineSettings {
   Millis max_timeout = kDay;
 };
 
+// Of the backend e2b.
+struct RemoteSettings {
+  std::string api_url = "https://api.e2b.app";
+  std::string sandbox_url;  // Empty for a host name that is made for each sandbox.
+  std::string api_key;
+  std::string template_id = "code-interpreter-v1";
+  std::vector<std::string> registry_hosts;
+  Millis lease = kMinute;  // How long a sandbox outlives a server that has died.
+  Millis pause_after = 10 * kSecond;
+};
+
 struct Settings {
   bool enabled = true;
   Backend backend = Backend::kLocal;
@@ -78,6 +89,7 @@ struct Settings {
   QueueSettings queue;
   IdleSettings idle;
   MachineSettings machines;
+  RemoteSettings remote;
   PackageSettings packages;
 
   // These are not in the config.

@@ -32,6 +32,9 @@ sandgate_embed(sandgate_main openapi_files "${CMAKE_CURRENT_SOURCE_DIR}/main"
                "${CMAKE_CURRENT_SOURCE_DIR}/main/openapi.json")
 sandgate_embed(sandgate_pipeline pipeline_scripts "${CMAKE_CURRENT_SOURCE_DIR}/pipeline"
                "${CMAKE_CURRENT_SOURCE_DIR}/pipeline/editor.py")
+sandgate_embed(sandgate_execution remote_scripts "${CMAKE_CURRENT_SOURCE_DIR}/execution/remote"
+               "${CMAKE_CURRENT_SOURCE_DIR}/execution/remote/remote_files.py")
+
 include(web/Web.cmake)
 
 add_executable(sandgate main/main.cpp)

@@ -249,7 +249,10 @@ Result<std::vector<std::string>> admit(const EgressPolicy& policy, const Destina
     return fail(Code::kForbidden,
                 fmt::format("{} is not in {}", destination.text(), policy.setting));
   }
-  if (policy.narrowed_to && !is_listed(*policy.narrowed_to, destination)) {
+  // In that list, as at E2B, a host without a port stands for all its ports.
+  const Destination on_usual_port{destination.host, destination.is_address, kHttpsPort};
+  if (policy.narrowed_to && !is_listed(*policy.narrowed_to, destination) &&
+      !is_listed(*policy.narrowed_to, on_usual_port)) {
     return fail(Code::kForbidden,
                 fmt::format("{} is not among the hosts that this sandbox was created with",
                             destination.text()));

@@ -136,10 +136,12 @@ Status Sandbox::await_ready(const RunObserver& observer) {
   }
   if (launcher) {
     TRY_OK(await_readable(launcher, observer));
-    TRY_OK(receive_message(launcher.get(), 0));
+    if (!receive_message(launcher.get(), 0)) {
+      job.reset();  // What has ended the launcher is told below.
+    }
   }
 
-  TRY_OK(await_readable(job, observer));
+  TRY_OK(job ? await_readable(job, observer) : Status());
   char sign = 0;
   if (read(job.get(), &sign, 1) == 1 && !wait_readable(job.get(), 0) &&
       !wait_readable(exit.get(), 0)) {
@@ -149,7 +151,8 @@ Status Sandbox::await_ready(const RunObserver& observer) {
   const ssize_t size =
       wait_readable(errors.get(), 0) ? read(errors.get(), complaint.data(), complaint.size()) : 0;
   complaint.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
-  return fail(Code::kUnavailable, "the interpreter did not start. " + repair_utf8(trim(complaint)));
+  const std::string what = crowding ? "gVisor, or the interpreter in it," : "the interpreter";
+  return fail(Code::kUnavailable, what + " did not start. " + repair_utf8(trim(complaint)));
 }
 
 void Sandbox::kill() const { send_kill(handle); }

@@ -10,8 +10,6 @@
 
 namespace sandgate::executor {
 
-using HostsOfAccount = std::function<Result<std::vector<std::string>>(const std::string& account)>;
-
 // Never fails: where no sandbox can be made, available() says why and nothing runs.
 std::unique_ptr<Sandboxes> start_sandboxes(Settings settings, HostsOfAccount hosts_of);
 

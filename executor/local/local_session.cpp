@@ -21,9 +21,6 @@ namespace {
 constexpr std::array<std::string_view, 5> kDataLibraries = {"numpy", "pandas", "matplotlib",
                                                             "scipy", "seaborn"};
 constexpr std::array<std::string_view, 3> kInterpreterNames = {"Python", "Node", "Bash"};
-constexpr std::string_view kEndedSandboxNote =
-    "the sandbox has ended with this run: its variables, imports, processes and /tmp are gone. "
-    "The files in /mnt/data are kept";
 
 // Only a guess at what is faster: either Python runner can import anything.
 Runner runner_for_only(const Cell& cell) {

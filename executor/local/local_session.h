@@ -9,14 +9,14 @@
 #include "executor/local/pool.h"
 #include "executor/local/queue.h"
 #include "executor/packages/installer.h"
-#include "executor/session.h"
+#include "executor/sandboxes.h"
 
 namespace sandgate::executor {
 
 // What all sessions share. It must outlive them.
 struct SessionParts {
   const Settings& settings;
-  const std::function<Result<std::vector<std::string>>(const std::string& account)>& hosts_of;
+  const HostsOfAccount& hosts_of;
   FairQueue& queue;
   Pool& pool;
   Installer& installer;

@@ -140,6 +140,7 @@ Result<PackageLock> PackageLock::parse(const std::string& text) {
     TRY(set.asked, stored_specs(set.ecosystem, entry["asked"]));
     TRY(set.pins, stored_specs(set.ecosystem, entry["pins"]));
     set.npm_lock = entry["npm_lock"].as_string();
+    set.is_pinned = !entry["is_unpinned"].as_bool();
   }
   return lock;
 }
@@ -152,6 +153,9 @@ std::string PackageLock::text() const {
           Json::object({{"asked", Json::strings(set.asked)}, {"pins", Json::strings(set.pins)}});
       if (!set.npm_lock.empty()) {
         entry.set("npm_lock", set.npm_lock);
+      }
+      if (!set.is_pinned) {  // It was installed in a remote sandbox, which reports no versions.
+        entry.set("is_unpinned", true);
       }
       stored.set(set.ecosystem_name(), std::move(entry));
     }

@@ -246,6 +246,17 @@ void Manifest::apply(const Changes& changes) {
   }
 }
 
+Changes Manifest::removal_of(std::string_view path) const {
+  Changes changes;
+  for (auto next = entries_.lower_bound(path);
+       next != entries_.end() && next->first.starts_with(path); ++next) {
+    if (is_within(next->first, path)) {
+      changes[next->first] = std::nullopt;
+    }
+  }
+  return changes;
+}
+
 Status Manifest::place(const std::string& path, Entry entry, Changes& changes) const {
   const auto planned = [&](std::string_view at) -> const Entry* {
     const auto change = changes.find(at);

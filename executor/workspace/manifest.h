@@ -66,6 +66,7 @@ class Manifest {
   [[nodiscard]] std::vector<PackId> packs_freed_by(const Changes& changes) const;
   void apply(const Changes& changes);
 
+  [[nodiscard]] Changes removal_of(std::string_view path) const;  // With all that it holds.
   // Adds an entry and its missing parents to `changes`, or names what is in the way.
   Status place(const std::string& path, Entry entry, Changes& changes) const;
   // The path that `path` leads to through links; nothing if it is missing or outside.

@@ -7,6 +7,7 @@
 #include "executor/workspace/archive.h"
 #include "executor/workspace/manifest_cache.h"
 #include "executor/workspace/paths.h"
+#include "executor/workspace/stored_edit.h"
 #include "executor/workspace/upkeep.h"
 #include "executor/workspace/warm_pool.h"
 
@@ -54,18 +55,6 @@ std::vector<WorkspaceFile> select_files(const Manifest& manifest,
     }
   }
   return files;
-}
-
-Changes removal_of(const Manifest& manifest, const std::string& path) {
-  Changes changes;
-  const Entries& entries = manifest.entries();
-  for (auto next = entries.lower_bound(path);
-       next != entries.end() && next->first.starts_with(path); ++next) {
-    if (is_within(next->first, path)) {
-      changes[next->first] = std::nullopt;
-    }
-  }
-  return changes;
 }
 
 // Commits entries that a client sent, whose content is in `pack`. Gives the paths that they
@@ -226,7 +215,7 @@ class EncryptedWorkspaces final : public executor::Workspaces {
     TRY(const auto writer, found.handle->lock(storage_.options.writer_wait, {}));
     TRY_OK(writer->load());
     const ManifestRecord record{
-        .changes = found.handle->view([&](const Manifest& now) { return removal_of(now, path); })};
+        .changes = found.handle->view([&](const Manifest& now) { return now.removal_of(path); })};
     return record.changes.empty() ? no_such_file(workspace, path) : writer->commit(record, nullptr);
   }
 
@@ -268,6 +257,12 @@ class EncryptedWorkspaces final : public executor::Workspaces {
     return std::make_unique<Copy>(*this, workspace, account_id, keeps_volume);
   }
 
+  Result<std::unique_ptr<executor::Edit>> edit(const WorkspaceRef& workspace,
+                                               const std::function<bool()>& should_stop) override {
+    TRY(Right right, take_right(workspace, should_stop));
+    return make_edit(std::move(right.writer), std::move(right.create));
+  }
+
   void on_removal(std::function<Status(const WorkspaceRef&)> listener) override {
     on_removal_ = std::move(listener);
   }
@@ -307,27 +302,41 @@ class EncryptedWorkspaces final : public executor::Workspaces {
     return on_removal_ ? on_removal_(workspace) : Status();
   }
 
-  Result<std::unique_ptr<executor::Checkout>> check_out(const WorkspaceRef& workspace,
-                                                        const std::string& account_id,
-                                                        const std::function<bool()>& should_stop,
-                                                        WarmPool::Kept* kept) {
+  // The sole right to write. One that is not stored yet has no writer, but the means to get one.
+  struct Right {
+    std::unique_ptr<Writer> writer;
+    WriterSource create;
+  };
+
+  Result<Right> take_right(const WorkspaceRef& workspace,
+                           const std::function<bool()>& should_stop) {
     if (executor::is_temporary_workspace_name(workspace.name) ||
         workspace.name.starts_with(executor::kMachineWorkspacePrefix)) {
       TRY(const std::shared_ptr<executor::FairQueue::Slot> turn,
           storage_.wait_for_name(workspace, should_stop));
       TRY(const Found found, find(workspace, IfMissing::kNothing));
       if (!found.handle) {
-        // The function holds the turn until the checkout ends.
+        // The function holds the turn for as long as it lives.
         const auto create = [this, workspace, turn]() -> Result<std::unique_ptr<Writer>> {
           // The user may have been erased during the run.
           TRY_OK(account_of_(workspace.user_id));
           return open_writer(workspace, {});
         };
-        return pool_.check_out_unstored(create, account_id, should_stop, kept);
+        return Right{.create = create};
       }
     }
     TRY(auto writer, open_writer(workspace, should_stop));
-    return pool_.check_out(std::move(writer), account_id, should_stop, kept);
+    return Right{.writer = std::move(writer)};
+  }
+
+  Result<std::unique_ptr<executor::Checkout>> check_out(const WorkspaceRef& workspace,
+                                                        const std::string& account_id,
+                                                        const std::function<bool()>& should_stop,
+                                                        WarmPool::Kept* kept) {
+    TRY(Right right, take_right(workspace, should_stop));
+    return right.writer
+               ? pool_.check_out(std::move(right.writer), account_id, should_stop, kept)
+               : pool_.check_out_unstored(std::move(right.create), account_id, should_stop, kept);
   }
 
   enum class IfMissing : std::uint8_t { kNothing, kCreate };

@@ -17,6 +17,7 @@
 
 namespace sandgate::executor {
 
+class Edit;
 class Volume;
 
 struct WorkspaceRef {
@@ -162,6 +163,8 @@ class Workspaces {
   virtual std::unique_ptr<WorkingCopy> open_copy(const WorkspaceRef& workspace,
                                                  const std::string& account_id,
                                                  bool keeps_volume) = 0;
+  virtual Result<std::unique_ptr<Edit>> edit(const WorkspaceRef& workspace,
+                                             const std::function<bool()>& should_stop) = 0;
   // `listener` is called by remove(), even for a workspace that was never written, and with an
   // empty name by erase_user(). Set it while nothing else uses this object.
   virtual void on_removal(std::function<Status(const WorkspaceRef&)> listener) = 0;

@@ -11,6 +11,7 @@
 #include "gateway/admin/commands.h"
 #include "gateway/admin/models/feed.h"
 #include "gateway/admin/providers/key_findings.h"
+#include "gateway/execution/remote/service.h"
 
 namespace sandgate::cli {
 namespace {
@@ -195,6 +196,16 @@ void report_catalogue(Report& report, const Invocation& invocation) {
                     "\nOn a closed network, set catalogue.refresh = false.");
 }
 
+void report_remote_service(Report& report, const executor::RemoteSettings& settings) {
+  const auto service = remote::Service::start(settings);
+  const Result<Json> listed =
+      service ? (*service)->control("GET", "/v2/sandboxes?limit=1") : Failure(service.error());
+  report.require(
+      listed.has_value(), "sandbox",
+      listed ? "the remote service takes the key" : listed.error().message,
+      "Fix: set E2B_API_KEY, and for another service than E2B, E2B_API_URL and E2B_SANDBOX_URL.");
+}
+
 Status run_doctor(const Invocation& invocation) {
   const executor::Settings settings = executor::read_settings(invocation.config);
   Report report;
@@ -202,6 +213,10 @@ Status run_doctor(const Invocation& invocation) {
   report_catalogue(report, invocation);
   report.advise(settings.enabled, "executions", settings.enabled ? "turned on" : "turned off",
                 "Fix: set sandbox.enabled = true.");
+  if (settings.backend == executor::Backend::kE2b) {
+    report_remote_service(report, settings.remote);
+    return report.outcome();
+  }
   const Result<std::string> runtime = executor::find_runtime(settings);
   if (!runtime && runtime.error().reason == executor::kRuntimeMissing) {
     report.require(false, "runtime", "not installed, or installed by another version of Sandgate",

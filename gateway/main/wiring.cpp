@@ -29,6 +29,7 @@
 #include "gateway/base/master_key.h"
 #include "gateway/execution/allowed_hosts.h"
 #include "gateway/execution/billed_code_runner.h"
+#include "gateway/execution/remote/remote_sandboxes.h"
 #include "gateway/execution/sandbox_settings.h"
 #include "gateway/execution/storage/data_disk.h"
 #include "gateway/http/server.h"
@@ -89,7 +90,11 @@ void describe_sandboxes(executor::Sandboxes& sandboxes, const executor::Settings
   if (const Status available = sandboxes.available(); !available) {
     lines.push_back("Chat works, but " + available.error().message + ".");
   }
-  if (settings.packages.enabled && settings.packages.left_out_a_credential) {
+  if (settings.backend == executor::Backend::kE2b) {
+    lines.emplace_back(
+        "Code runs at a remote service (sandbox.backend). Its files and secrets go there in the "
+        "clear.");
+  } else if (settings.packages.enabled && settings.packages.left_out_a_credential) {
     lines.emplace_back(
         "The URL of this machine's pip or npm registry has a credential, which Sandgate does not "
         "use. To let every user install with it, put the URL in [sandbox.packages].");
@@ -133,10 +138,13 @@ Status run_server(const Settings& settings,
   std::unique_ptr<Database> database;  // Opened below. The sandboxes ask it only for a run.
   const executor::Settings sandbox_settings = execution::placed_in_installation(
       settings.sandbox, site.data_folder, settings.master_key_file, *disk);
+  const auto hosts_of = [&database](const std::string& account_id) {
+    return execution::AllowedHosts(*database).of(account_id);
+  };
   const auto sandboxes =
-      executor::start_sandboxes(sandbox_settings, [&database](const std::string& account_id) {
-        return execution::AllowedHosts(*database).of(account_id);
-      });
+      sandbox_settings.backend == executor::Backend::kE2b
+          ? remote::start_remote_sandboxes(sandbox_settings, hosts_of, site.data_folder)
+          : executor::start_sandboxes(sandbox_settings, hosts_of);
   raise_descriptor_limit();
   return_large_blocks_promptly();
   TRY(const auto server, http::Server::bind(settings.address.host, settings.address.port,

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BINARY, Gateway
+from harness import BINARY, EVERY_TEST_BACKEND, Gateway
 
 ORDINARY_UID = 61235
 PYTHON = "/usr/bin/python3"
@@ -38,15 +38,44 @@ def private_folder(started_as, parent=None):
 
 
 @contextlib.contextmanager
+def delegated_cgroups():
+    """Options for Popen that give the ordinary user cgroups, as systemd's Delegate=yes would."""
+    groups = []
+    for line in read_proc("self", "cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if {"memory", "pids", "cpu", "cpuacct"} & set(controllers.split(",")):
+            parent = f"/sys/fs/cgroup/{controllers}{path}"
+            groups.append(Path(tempfile.mkdtemp(prefix="delegated-", dir=parent)))
+    if not groups:
+        pytest.skip("only cgroup v1 is delegated by these tests")
+    for path in (*groups, *(group / "tasks" for group in groups)):
+        os.chown(path, ORDINARY_UID, ORDINARY_UID)
+    try:
+        yield {"preexec_fn": lambda: [(group / "tasks").write_text("0") for group in groups]}
+    finally:
+        for group in groups:
+            wait_until(lambda group=group: not (group / "tasks").read_text())
+            group.rmdir()
+
+
+def skip_without_gvisor():
+    if not IS_ROOT:
+        pytest.skip("gVisor needs cgroups, which only root can give these tests")
+
+
+@contextlib.contextmanager
 def installation(started_as, config="", env=None, parent=None):
     """A gateway, not yet started, whose programs lie in a folder that no other user can enter."""
-    with private_folder(started_as, parent) as folder:
+    with private_folder(started_as, parent) as folder, contextlib.ExitStack() as stack:
         for program in (BINARY, BINARY.with_name("sandgate-executor")):
             try:
                 os.link(program, folder / program.name)
             except OSError:
                 shutil.copy(program, folder)
         options = identity(started_as)
+        if "gvisor" in f"{config} {EVERY_TEST_BACKEND}":
+            skip_without_gvisor()
+            options |= stack.enter_context(delegated_cgroups()) if options else {}
         gateway = Gateway(folder, config, env, folder / BINARY.name, cwd=folder, **options)
         if options:
             os.chown(gateway.home, ORDINARY_UID, ORDINARY_UID)

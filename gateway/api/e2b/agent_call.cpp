@@ -75,9 +75,11 @@ Failure AgentCall::broken_off() const {
        ++count) {
     sleep_ms(2);
   }
-  return fail(Code::kUpstream, run_->is_over || !run_->machine->is_alive()
-                                   ? "The sandbox was not found: it has stopped during the call"
-                                   : "The sandbox's agent has dropped the call");
+  return fail(Code::kUpstream,
+              run_->is_over || !run_->machine->is_alive()
+                  ? "The sandbox was not found running. During the call, the sandbox was killed or "
+                    "reached its end of life, or it was paused"
+                  : "The sandbox's agent has dropped the call");
 }
 
 Status AgentCall::take(std::uint8_t flags, std::string_view content, const Receiver& receiver) {

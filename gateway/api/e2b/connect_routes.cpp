@@ -76,8 +76,7 @@ Status serve_stream(execution::Machines& machines, std::string_view name, const 
   const char* keep_alive =
       name == "WatchDir" ? R"({"keepalive":{}})" : R"({"event":{"keepalive":{}}})";
   Status ended = call.receive({.on_message = send, .on_silence = [&] { (void)send(keep_alive); }});
-  // The SDKs take a broken connection for the sign to ask whether the sandbox still runs.
-  if (!ended && (!exchange.has_replied() || ended.error().code == Code::kUpstream)) {
+  if (!ended && !exchange.has_replied()) {
     return ended;
   }
   return write_to_client(exchange, kStreamType,

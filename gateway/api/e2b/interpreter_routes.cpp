@@ -24,6 +24,7 @@ Status execute(execution::Machines& machines, const Run& run, http::Exchange& ex
   };
   Status ended = call.receive(
       {.on_message = send, .on_silence = [&] { (void)send(R"({"type":"keepalive"})"); }});
+  // Here the SDKs take a broken connection for the sign to ask whether the sandbox still runs.
   if (ended || !exchange.has_replied() || ended.error().code == Code::kUpstream) {
     return ended;
   }

@@ -2,16 +2,14 @@
 
 import json
 import ssl
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from loopback_registry import Registry
+from outside_host import OUTSIDE, make_certificate
 from sandbox_support import allow_hosts, output, put_file, run, serving
 
-# 127.0.0.1 is the sandbox's own loopback, which clients do not send to the proxy.
-OUTSIDE = "127.0.0.2"
 CLIENTS = {
     "curl": ("bash", "curl -sSf --cacert ca.pem -d ping {url}"),
     "requests": (
@@ -63,11 +61,7 @@ def gateway():
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    command += f" -keyout key.pem -out ca.pem -addext subjectAltName=IP:{OUTSIDE},DNS:localhost"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder / "ca.pem"
+    return make_certificate(tmp_path_factory.mktemp("tls"))
 
 
 @pytest.fixture

@@ -72,3 +72,16 @@ def test_a_suspended_user_who_reloads_can_still_sign_out(gateway, member, open_p
     expect(page.get_by_label("Username or email")).to_be_visible()
     gateway.admin.call("POST", f"{account}/resume")
     assert member.get("/web/session").status_code == 401
+
+
+def test_the_form_for_a_secret_asks_for_its_hosts_first(gateway, member, open_page):
+    page = open_page(f"{gateway.url}/#/account/secrets", member)
+    button(page, "New secret").click()
+    expect(page.get_by_role("dialog").locator("input").first).to_have_attribute("name", "hosts")
+    hosts = "https://api.example.com/v1, *.example.org"
+    finish_dialog(page, "Save", {"Hosts": hosts, "Name": "TOKEN", "Value": "the-first-value"})
+    expect(page.get_by_role("row", name="TOKEN")).to_contain_text("api.example.com, *.example.org")
+    button(page, "Replace").click()
+    finish_dialog(page, "Save", {"Value": "the-second-value"})
+    [secret] = member.call("GET", "/v1/secrets")["data"]
+    assert secret["hosts"] == ["api.example.com", "*.example.org"]

@@ -1,4 +1,4 @@
-"""Takes the gateway's calls. Each comes as a socket, over the one that a runner would get jobs on."""
+"""Takes the gateway's calls. Each comes as a socket, over the one that runners get jobs on."""
 
 import asyncio
 import contextlib

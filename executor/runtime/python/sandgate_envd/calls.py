@@ -1,4 +1,4 @@
-"""One call from the gateway, on a socket of its own. gateway/api/e2b/agent_call.h has the format."""
+"""One call from the gateway, in the format of gateway/api/e2b/agent_call.h."""
 
 import asyncio
 import errno

@@ -91,7 +91,7 @@ class Process:
             stdout=streams[1],
             stderr=streams[2],
             start_new_session=True,
-            preexec_fn=take_terminal if self.is_terminal else None,  # noqa: PLW1509 (one thread)
+            preexec_fn=take_terminal if self.is_terminal else None,
         )
 
     def publish(self, stream: str, piece: bytes) -> None:

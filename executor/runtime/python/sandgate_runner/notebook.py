@@ -1,4 +1,4 @@
-"""For E2B's clients, which take results and errors as data. Nothing is printed or saved for them."""
+"""For E2B's clients, which take results and errors as data, and not as output or files."""
 
 import base64
 import contextlib
