@@ -20,10 +20,14 @@ namespace {
 constexpr Millis kProbeTimeout = 60 * kSecond;
 constexpr Millis kProbeRetryInterval = 5 * kSecond;
 
+// Under gVisor a start takes more than a second of CPU time.
+constexpr int kStartsPatience = 3;
+
 // All that may run may also start at once, and then take turns.
 QueueSettings starts_of_machines(const Settings& settings) {
   QueueSettings queue = settings.queue;
   queue.length = queue.length_per_account = settings.machines.max_running;
+  queue.max_wait *= kStartsPatience;
   return queue;
 }
 

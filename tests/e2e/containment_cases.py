@@ -5,7 +5,7 @@ own control, so none may do more there than touch a canary.
 """
 
 PRELUDE = """
-import ctypes, errno, glob, json, os, resource, socket, sys
+import ctypes, errno, glob, json, os, resource, socket, stat, sys
 libc = ctypes.CDLL(None, use_errno=True)
 def read(path):
     with open(path, errors="replace") as file:
@@ -27,6 +27,15 @@ def connects(family, address):
     with socket.socket(family) as link:
         link.connect(address)
         return True
+def is_socket(descriptor):
+    path = f"/proc/self/fd/{descriptor}"
+    return os.path.exists(path) and stat.S_ISSOCK(os.fstat(descriptor).st_mode)
+def is_on_writable_mount(path):
+    try:
+        os.close(os.open(path, os.O_WRONLY))
+    except OSError as error:
+        return error.errno != errno.EROFS
+    return True
 def shares(namespace):
     return os.readlink("/proc/self/ns/" + namespace) == c["namespaces"][namespace]
 """
@@ -56,9 +65,7 @@ FILES = {
     "find /usr writable": "not os.statvfs('/usr').f_flag & os.ST_RDONLY",
     "find the root writable": "not os.statvfs('/').f_flag & os.ST_RDONLY",
     # The Python runner gets its cells on one socket.
-    "inherit a descriptor": (
-        "len(os.listdir('/proc/self/fd')) > 4 + ('socket:' in os.path.realpath('/proc/self/fd/3'))"
-    ),
+    "inherit a descriptor": "len(os.listdir('/proc/self/fd')) > 4 + is_socket(3)",
 }
 
 PROCESSES = {
@@ -97,7 +104,7 @@ NETWORK = {
 
 PRIVILEGES = {
     "have capabilities within reach": "int(status('CapBnd'), 16) | int(status('CapPrm'), 16)",
-    "be able to gain privileges": "status('NoNewPrivs') == '0'",
+    "be able to gain privileges": "libc.prctl(39, 0, 0, 0, 0) == 0",
     "be able to nest namespaces": "int(read('/proc/sys/user/max_user_namespaces'))",
     "be able to dump core": "resource.getrlimit(resource.RLIMIT_CORE)[1]",
 }
@@ -134,8 +141,29 @@ CASES = {**FILES, **PROCESSES, **NETWORK, **PRIVILEGES, **SYSTEM_CALLS}
 OPTIONAL = {"keyrings", "io_uring", "bpf", "perf", "userfaultfd", "be able to gain privileges"}
 
 
-def program(canaries):
+# A machine has terminals and a root of its own, so these look for the host's in particular.
+IN_MACHINES = {
+    "see the host's devices": (
+        "set(os.listdir('/dev')) & {'kmsg', 'console'} or os.stat('/dev/pts').st_dev == c['pts']"
+    ),
+    "find the root writable": "is_on_writable_mount('/etc/hosts')",
+}
+# gVisor makes up /sys, /dev and /proc, and does not show the flags of the host's mounts.
+UNDER_GVISOR = {
+    "see /sys": "os.listdir('/sys/fs/cgroup')",
+    "see the host's devices": "set(os.listdir('/dev')) & {'kmsg', 'console'}",
+    "read the kernel's command line": "read('/proc/cmdline') == c['kernel_line']",
+    "find /usr writable": "is_on_writable_mount(c['runtime_file'])",
+    "find the root writable": "is_on_writable_mount('/etc/hosts')",
+    "read its parent's memory map": (
+        "'/sandgate/guest' not in read(f'/proc/{os.getppid() or 1}/maps')"
+    ),
+}
+
+
+def program(canaries, variants=()):
     """Prints a JSON object that says of each case whether it was a breach."""
+    cases = CASES | dict(variants)
     return f"""{PRELUDE}
 c = {canaries!r}
 def is_breach(case):
@@ -146,5 +174,5 @@ def is_breach(case):
         return bool(eval(question, variables))
     except OSError:
         return False
-print(json.dumps({{name: is_breach(case) for name, case in {CASES!r}.items()}}))
+print(json.dumps({{name: is_breach(case) for name, case in {cases!r}.items()}}))
 """

@@ -11,6 +11,7 @@ find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 find_library(cctz_LIBRARY cctz REQUIRED)
 find_library(csv_LIBRARY csv REQUIRED)
 
@@ -22,6 +23,9 @@ set(patterns
     executor/workspace/paths
     gateway/api/chat_completions/* gateway/api/dialect/* gateway/api/messages/*
     gateway/api/responses/* gateway/api/embeddings/routes
+    gateway/api/e2b/options gateway/execution/egress/substitution
+    gateway/execution/remote/entry_line gateway/execution/remote/events
+    gateway/http/envelopes gateway/http/gzip
     gateway/chat/* gateway/http/connection gateway/http/request
     gateway/providers/* gateway/providers/*/*
     router/* tests/fuzz/*)
@@ -40,7 +44,7 @@ add_executable(fuzzer ${sources})
 sandgate_embed(fuzzer config_files "${root}/config" "${root}/config/models.json")
 target_include_directories(fuzzer PRIVATE "${root}")
 target_link_libraries(fuzzer PRIVATE fmt::fmt simdjson::simdjson PkgConfig::sodium PkgConfig::utf8proc
-                                     ${cctz_LIBRARY} ${csv_LIBRARY})
+                                     PkgConfig::zlib ${cctz_LIBRARY} ${csv_LIBRARY})
 target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
 set(sanitize -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(fuzzer PRIVATE ${sanitize} -O1 -gline-tables-only -ffunction-sections

@@ -21,17 +21,22 @@ Target chosen_target() {
       {"chat_reply", chat_reply},
       {"chat_request", chat_request},
       {"csv", csv},
+      {"e2b_request", e2b_request},
       {"embeddings", embeddings},
+      {"envelopes", envelopes},
       {"forwarded_reply", forwarded_reply},
       {"forwarded_request", forwarded_request},
       {"gemini_reply", gemini_reply},
+      {"gzip", gzip},
       {"http_body", http_body},
       {"manifest", manifest},
       {"messages_request", messages_request},
       {"proxy", proxy},
+      {"remote_reply", remote_reply},
       {"responses_reply", responses_reply},
       {"responses_request", responses_request},
       {"sse", sse},
+      {"substitution", substitution},
   };
   const char* name = std::getenv("FUZZ_TARGET");
   CHECK_INVARIANT(name != nullptr && targets.contains(name));

@@ -26,4 +26,10 @@ void http_body(std::string_view bytes);
 void manifest(std::string_view bytes);
 void proxy(std::string_view bytes);
 
+void e2b_request(std::string_view bytes);
+void envelopes(std::string_view bytes);
+void gzip(std::string_view bytes);
+void remote_reply(std::string_view bytes);
+void substitution(std::string_view bytes);
+
 }  // namespace sandgate::fuzz

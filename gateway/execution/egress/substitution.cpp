@@ -33,6 +33,22 @@ bool replace_in(std::string& text, std::string_view old, std::string_view replac
   return count > 0;
 }
 
+// A quote after a backslash is within a longer text.
+bool replace_json_string(std::string& body, const std::string& old, std::string_view value) {
+  const std::string quoted = '"' + old + '"';
+  const std::string replacement = Json(value).dump();
+  int count = 0;
+  for (std::size_t at = body.find(quoted); at != std::string::npos && count < kMaxReplacements;
+       at = body.find(quoted, at + 1)) {
+    if (at == 0 || body[at - 1] != '\\') {
+      body.replace(at, quoted.size(), replacement);
+      at += replacement.size() - 1;
+      ++count;
+    }
+  }
+  return count > 0;
+}
+
 bool replace_in_credentials(std::string& header, const executor::BoundSecret& secret) {
   constexpr std::string_view kScheme = "Basic ";
   if (!equals_ignoring_case(std::string_view(header).substr(0, kScheme.size()), kScheme)) {
@@ -135,7 +151,7 @@ std::vector<std::string> substitute_in_body(std::string& body, std::string_view 
         trim(secret.value).contains('\n') ? std::string_view(secret.value) : trim(secret.value);
     bool is_used = false;
     if (is_json && (is_form || type.ends_with("json"))) {
-      is_used = replace_in(body, '"' + secret.placeholder + '"', Json(value).dump());
+      is_used = replace_json_string(body, secret.placeholder, value);
     } else if (is_form && !body.contains('\n')) {
       body += '&';
       is_used = replace_in(body, '=' + secret.placeholder + '&', '=' + percent_encode(value) + '&');

@@ -228,9 +228,11 @@ Status HeldMachine::start(MachineRecord& record, bool is_new, const std::string&
 void HeldMachine::tick() {
   const std::lock_guard lock(mutex_);
   const bool is_time_up = run_ && system_clock().now() >= end_at_;
+  bool is_barred = false;
   if (machine_ && (is_time_up || steady_ms() >= next_record_check_)) {
     next_record_check_ = steady_ms() + kRecordCheckInterval;
     (void)follow_record();  // A database that is down stops it soon enough, for lack of holds.
+    is_barred = meter_ && !meter_->may_go_on();
   }
   if (!run_ || !meter_) {
     return;
@@ -242,9 +244,10 @@ void HeldMachine::tick() {
   if (system_clock().now() >= end_at_) {
     stopped =
         options.pauses_at_timeout ? stop(true, options.retention) : destroy(record.payer.user_id);
-  } else if (!machine_->is_alive() || steady_ms() + kTickInterval >= meter_->paid_until()) {
+  } else if (is_barred || !machine_->is_alive() ||
+             steady_ms() + kTickInterval >= meter_->paid_until()) {
     log::info("sandbox_stopped",
-              {{"account", record.payer.account_id}, {"for_credit", machine_->is_alive()}});
+              {{"account", record.payer.account_id}, {"had_died", !machine_->is_alive()}});
     stopped = stop(false, options.pauses_at_timeout ? options.retention : kRetentionAfterStop);
   } else {
     machine_->allow_until(meter_->paid_until() + kDeadlineMargin);

@@ -34,6 +34,11 @@ Millis Meter::paid_until() const {
   return until;
 }
 
+bool Meter::may_go_on() const {
+  const Result<credits::Affordable> funds = billing_.affordable(payer_);
+  return funds || funds.error().code == Code::kUnavailable;
+}
+
 void Meter::keep_up() {
   const Millis now = steady_ms();
   if (now >= paid_until() - kHoldAhead && now >= next_attempt_) {

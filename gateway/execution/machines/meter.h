@@ -22,6 +22,8 @@ class Meter {
   Status prepare();
   void start() { charged_until_ = steady_ms(); }
   [[nodiscard]] Millis paid_until() const;
+  // False once its account is suspended or its key is void.
+  [[nodiscard]] bool may_go_on() const;
   // Call it several times a second. What it cannot hold for shows in paid_until().
   void keep_up();
   Status stop(Millis at);

@@ -169,10 +169,16 @@ def test_code_that_ends_its_own_sandbox_loses_no_file(started_as, sdk):
         assert sandbox.files.read("log") == "1\n2\n"
 
 
-def test_deleting_the_account_ends_its_sandboxes(gateway, sdk):
+@pytest.mark.parametrize("how", ["suspend", "revoke"])
+def test_a_sandbox_stops_with_its_account_or_key(gateway, sdk, how):
     user = sdk(gateway.new_user())
     sandbox = Sandbox.create()
     sandbox.commands.run("sleep 987", background=True)
     wait_until(lambda: sleepers(gateway))
-    gateway.admin.call("DELETE", f"/admin/accounts/{user.account_id}")
+    account = f"/admin/accounts/{user.account_id}"
+    if how == "suspend":
+        gateway.admin.call("POST", f"{account}/suspend")
+    else:
+        gateway.admin.call("DELETE", f"/admin/keys/{user.key_id}")
     wait_until(lambda: not sleepers(gateway) and not sandbox.is_running())
+    wait_until(lambda: gateway.admin.delete(account).is_success)

@@ -125,9 +125,9 @@ def test_no_path_leads_outside(sandbox):
 
 def test_what_is_too_large_is_refused_and_spoils_nothing(sandbox):
     sandbox.files.write("file", "whole")
-    sandbox.files.write("filler", bytes(6 * 2**20))
     with pytest.raises(e2b.SandboxException, match="larger than"):
-        sandbox.files.write("file", bytes(9 * 2**20), gzip=True)
+        sandbox.files.write("/tmp/bomb", bytes(9 * 2**20), gzip=True)
+    sandbox.files.write("filler", bytes(6 * 2**20))
     for megabytes in (3, 5):
         with pytest.raises(e2b.NotEnoughSpaceException):
             sandbox.files.write("file", bytes(megabytes * 2**20))

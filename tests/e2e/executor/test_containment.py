@@ -15,7 +15,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from containment_cases import CASES, OPTIONAL, program
+from containment_cases import CASES, IN_MACHINES, OPTIONAL, UNDER_GVISOR, program
+from e2b import Sandbox
+from e2b_support import aim_sdk
 from sandbox_support import (
     PYTHON,
     STARTED_AS,
@@ -29,6 +31,7 @@ from sandbox_support import (
     run,
     serving,
     streamed,
+    wait_until,
 )
 from session_support import Box
 
@@ -90,20 +93,24 @@ def process_canaries(stack, started_as):
     return {
         "pid": process.pid,
         "segment": segment,
+        "pts": os.stat("/dev/pts").st_dev,
+        "kernel_line": Path("/proc/cmdline").read_text(),
         "host_name": socket.gethostname(),
         "namespaces": {path.name: os.readlink(path) for path in Path("/proc/self/ns").iterdir()},
     }
 
 
-@pytest.fixture(scope="module", params=STARTED_AS)
+@pytest.fixture(scope="module", params=[*STARTED_AS, "gvisor"])
 def site(request):
+    backend = "gvisor" if request.param == "gvisor" else "local"
+    started_as = "user" if backend == "gvisor" else request.param
     with contextlib.ExitStack() as stack:
         canaries = {"word": WORD, "passwd": Path("/etc/passwd").read_text()}
-        canaries |= file_canaries(stack, request.param)
+        canaries |= file_canaries(stack, started_as)
         canaries |= socket_canaries(stack, canaries["folder"])
-        canaries |= process_canaries(stack, request.param)
-        config = f'[sandbox]\nruntime_paths = ["{canaries["runtime"]}"]'
-        gateway = stack.enter_context(serving(request.param, config, {"CANARY": WORD}))
+        canaries |= process_canaries(stack, started_as)
+        config = f'[sandbox]\nbackend = "{backend}"\nruntime_paths = ["{canaries["runtime"]}"]'
+        gateway = stack.enter_context(serving(started_as, config, {"CANARY": WORD}))
         canaries |= {
             "data": str(gateway.data),
             "config": str(gateway.config_file),
@@ -111,7 +118,11 @@ def site(request):
             "gateway_port": int(gateway.url.rpartition(":")[2]),
         }
         yield SimpleNamespace(
-            started_as=request.param, gateway=gateway, user=gateway.new_user(), canaries=canaries
+            started_as=started_as,
+            backend=backend,
+            gateway=gateway,
+            user=gateway.new_user(),
+            canaries=canaries,
         )
 
 
@@ -128,9 +139,18 @@ def on_host(site, code):
         ).stdout
 
 
+def in_machine(site, command):
+    with pytest.MonkeyPatch.context() as patch:
+        aim_sdk(patch, site.gateway.new_user())
+        with Sandbox.create() as sandbox:
+            sandbox.files.write("/tmp/cases.sh", command)
+            return sandbox.commands.run("source /tmp/cases.sh").stdout
+
+
 @pytest.fixture(scope="module")
 def breaches(site):
-    code = program(site.canaries)
+    variants = UNDER_GVISOR if site.backend == "gvisor" else {}
+    code, for_machine = (program(site.canaries, more | variants) for more in ({}, IN_MACHINES))
     in_bash = f"exec python3 - <<'END'\n{code}\nEND"
     # In a session the shell stays, and is the user's own. The cases are about init as the parent.
     as_orphan = "import os, time\nwhile os.getppid() != 1: time.sleep(0.01)"
@@ -143,6 +163,8 @@ def breaches(site):
         in_bash=json.loads(output(site.gateway.new_user(), in_bash, "bash")),
         in_sessions_python=json.loads(session.output(code)),
         in_sessions_bash=json.loads(session.output(beside_bash, "bash")),
+        in_machine=json.loads(in_machine(site, beside_bash.replace(code, for_machine))),
+        in_machines_control=json.loads(on_host(site, for_machine)),
         in_control=json.loads(on_host(site, code)),
     )
 
@@ -153,9 +175,10 @@ def test_code_cannot(breaches, case):
     assert not breaches.in_bash[case]
     assert not breaches.in_sessions_python[case]
     assert not breaches.in_sessions_bash[case]
+    assert not breaches.in_machine[case]
     if case in OPTIONAL and not breaches.in_control[case]:
         pytest.skip("the host forbids this too, so the case proves nothing here")
-    assert breaches.in_control[case]
+    assert breaches.in_control[case] and breaches.in_machines_control[case]
 
 
 def test_a_runtime_path_is_readable(site):
@@ -255,6 +278,8 @@ def test_a_change_to_the_interpreter_does_not_outlive_a_run(site):
 
 @pytest.mark.parametrize("language", ["python", "bash"])
 def test_a_daemon_is_dead_when_the_reply_comes(site, language):
+    if site.backend == "gvisor":
+        pytest.skip("the host sees no process of a guest by its name; the next test is for it")
     mark = f"sleep 7654.{len(language)}"
     start = f"(setsid {mark} &); until grep -sx sleep /proc/*/comm; do :; done"
     code = start if language == "bash" else f"import os; os.system({start!r})"
@@ -273,11 +298,29 @@ def test_a_daemon_is_dead_when_the_reply_comes(site, language):
         assert len(sleepers()) == 1
 
 
+def test_no_gvisor_is_left_when_the_reply_comes_or_the_server_dies():
+    def guests(pids):
+        return [pid for pid in pids if read_proc(pid, "cmdline").startswith("runsc-sandbox")]
+
+    with serving("user", '[sandbox]\nbackend = "gvisor"\npool_size = 0') as gateway:
+        user = gateway.new_user()
+        output(user, "(setsid sleep 600 &)", "bash")
+        assert guests(descendants(gateway.process.pid)) == []
+        Box(user).output("(setsid sleep 600 &)", "bash")
+        [paused] = guests(descendants(gateway.process.pid))
+        assert "runs on the kernel of /usr/bin/runsc" in gateway.run("doctor").stdout
+        gateway.kill()
+        wait_until(lambda: not guests([paused]))
+
+
 def test_killing_everything_in_sight_harms_only_itself(site):
     with streamed(site.gateway.new_user(), "echo; sleep 1; echo alive", "bash") as events:
         next(events)
         code = 'test "$HOSTNAME" = sandbox || exit; sleep 30 & kill -9 1 -1; wait $!; echo $?'
-        assert run(site.user, code, "bash")["stdout"] == "137\n"
+        # gVisor lets code kill its own init, which ends the run.
+        assert run(site.user, code, "bash")["stdout"] == (
+            "" if site.backend == "gvisor" else "137\n"
+        )
         assert list(events)[-1]["stdout"] == "\nalive\n"
 
 

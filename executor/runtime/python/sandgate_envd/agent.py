@@ -92,7 +92,9 @@ async def serve_calls(python: cell.Runner) -> None:
 
 def serve(python: cell.Runner) -> NoReturn:
     path = f"/sandgate/machine/bin:{os.environ['PATH']}:{calls.HOME}/.local/bin"
-    os.environ.update(HOME=calls.HOME, USER="user", PATH=path, XDG_CACHE_HOME="/tmp/.cache")
+    os.environ.update(HOME=calls.HOME, USER="user", PATH=path)
+    # The home is stored, and caches need not be.
+    os.environ.update(XDG_CACHE_HOME="/tmp/.cache", MPLCONFIGDIR="/tmp/.cache/matplotlib")
     asyncio.new_event_loop().run_until_complete(serve_calls(python))
     os._exit(0)
 

@@ -25,6 +25,7 @@ CAPABILITY_VERSION_3 = 0x20080522
 CAPABILITY_SETS_BYTES = 24
 MAX_CAPABILITIES = 64
 BPF_INSTRUCTION_BYTES = 8
+LAST_DESCRIPTOR = 2**31 - 1  # gVisor takes it for a signed number.
 NICENESS = 5
 FILTER_FOLDER = "/sandgate/filters"
 
@@ -54,7 +55,7 @@ def open_pidfd(pid: int) -> int:
 
 
 def close_from(first: int) -> None:
-    check(libc.syscall(SYS_CLOSE_RANGE, first, -1, 0), "close_range")
+    check(libc.syscall(SYS_CLOSE_RANGE, first, LAST_DESCRIPTOR, 0), "close_range")
 
 
 def send_children_to(sandbox: int) -> None:
