@@ -242,3 +242,8 @@ def test_the_settings_for_https_start_a_server_whose_links_have_its_public_url(t
         public_url = tomllib.loads(settings)["server"]["public_url"]
         assert f"{public_url}/#/join/" in gateway.run("admin", "sign-in-link").stdout
         assert gateway.url.startswith("https://") == ("tls_certificate" in settings)
+
+
+def test_the_program_for_e2b(reader):
+    printed = reader.follow("docs/e2b.md")
+    assert "7" in "".join(printed) and "3 sales.csv" in "".join(printed)
