@@ -171,6 +171,12 @@ Session::Footprint ClaimedSandbox::footprint() const {
           .total_bytes = held.process_bytes + std::max(held.shared_bytes, files)};
 }
 
+std::int64_t ClaimedSandbox::bytes_written() const {
+  return census_ ? census_->bytes_written()
+                 : std::min(bytes_used_in(workspace_.get()),
+                            sandbox_->cgroup->held_memory().shared_bytes);
+}
+
 Usage ClaimedSandbox::usage() {
   Usage usage = census_ ? census_->take() : sandbox_->cgroup->usage();
   int unread = 0;

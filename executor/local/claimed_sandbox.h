@@ -62,6 +62,8 @@ class ClaimedSandbox {
   // The inodes of the workspace's files that code can still write to without inotify's notice.
   [[nodiscard]] std::set<std::uint64_t> files_open_for_writing() const;
   [[nodiscard]] Session::Footprint footprint() const;
+  // The most of the workspace that can count against its memory.
+  [[nodiscard]] std::int64_t bytes_written() const;
 
   // Since the claim.
   Usage usage();

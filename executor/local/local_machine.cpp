@@ -26,7 +26,7 @@ Failure not_all_kept(const SavedChanges& saved) {
   return fail(
       Code::kTooLarge,
       "The sandbox has stopped, because not all of its files could be stored. They are over "
-      "the user's quota, or have paths of more than 1024 bytes: " +
+      "the quota of a workspace or of the user, or have paths of more than 1024 bytes: " +
           repair_utf8(paths.front()));
 }
 
@@ -39,6 +39,7 @@ class LocalMachine final : public Machine {
         files_(workspaces.open_copy(spec_.workspace, spec_.account_id, true)) {
     limits_.wall = kNoTimeLimit;
     limits_.cpu = limits_.session_cpu;
+    limits_.processes = INT32_MAX;  // The kernel refuses the next one, and the machine goes on.
   }
   LocalMachine(const LocalMachine&) = delete;
   LocalMachine& operator=(const LocalMachine&) = delete;
@@ -90,12 +91,13 @@ class LocalMachine final : public Machine {
 
   Status save() override {
     const std::lock_guard lock(mutex_);
-    if (!files_->has_changes() && !has_new_packages_ && files_->has_volume()) {
+    if (!files_->has_changes() && !has_new_packages_ && files_->has_volume() &&
+        sandbox_->files_open_for_writing().empty()) {
       return {};
     }
     Status saved = freeze_and_save();
     if (!is_paused_) {
-      sandbox_->thaw();
+      go_on();
     }
     return saved;
   }
@@ -104,9 +106,6 @@ class LocalMachine final : public Machine {
     const std::lock_guard lock(mutex_);
     is_paused_ = true;
     proxy_.reset();
-    if (watchdog_) {
-      watchdog_->pause();
-    }
     Status saved = freeze_and_save();
     paused_bytes_ = is_alive() ? sandbox_->footprint().total_bytes : 0;
     return saved;
@@ -115,10 +114,7 @@ class LocalMachine final : public Machine {
   void resume() override {
     const std::lock_guard lock(mutex_);
     is_paused_ = false;
-    if (watchdog_) {
-      watchdog_->resume();
-    }
-    sandbox_->thaw();
+    go_on();
   }
 
   void kill() override {
@@ -135,7 +131,19 @@ class LocalMachine final : public Machine {
   [[nodiscard]] std::int64_t paused_bytes() const override { return paused_bytes_; }
 
  private:
+  // Files that are stored no longer count as its memory, as in a session that starts on them.
+  void go_on() {
+    (void)sandbox_->begin_cell(limits_.memory_bytes + sandbox_->bytes_written());
+    if (watchdog_) {
+      watchdog_->resume();
+    }
+    sandbox_->thaw();
+  }
+
   Status freeze_and_save() {
+    if (watchdog_) {
+      watchdog_->pause();
+    }
     if (!is_alive() || !sandbox_->freeze()) {
       sandbox_->ends().kill_and_wait();
     }

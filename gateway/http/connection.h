@@ -40,6 +40,9 @@ class Connection {
 
   // In one system call where they fit. After a failure, every later write fails.
   bool write(std::initializer_list<std::string_view> pieces);
+  // After a failed write: what the peer sent before it left can still be read.
+  void allow_reading_on() { broken_ = false; }
+  void set_write_timeout(Millis timeout) { write_timeout_ = timeout; }
   bool peer_left();
 
   // Closing with unread input resets the connection, and the client may lose the reply. This

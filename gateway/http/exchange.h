@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/caller.h"
+#include "common/clock.h"
 #include "common/json.h"
 
 namespace sandgate::http {
@@ -51,6 +52,8 @@ class Exchange {
   // success; an error breaks the connection, so that the client cannot take it for whole.
   virtual void begin_stream(std::string_view content_type,
                             std::optional<std::int64_t> length = {}) = 0;
+  // In place of server.write_timeout_s, for this reply.
+  virtual void allow_slow_reader(Millis patience) = 0;
   // Sends at once. False when the client has left or stopped reading.
   virtual bool write(std::string_view bytes) = 0;
   void begin_events();

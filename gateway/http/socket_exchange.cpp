@@ -251,6 +251,7 @@ void SocketExchange::send_error(const Error& error) {
 }
 
 bool SocketExchange::conclude(const Status& outcome) {
+  connection_.set_write_timeout(settings_.write_timeout);
   if (!has_replied()) {
     outcome ? send(kNoContent, "", "") : send_error(explain(outcome.error()));
   } else if (!outcome || promised_bytes_ != 0) {

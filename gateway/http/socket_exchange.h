@@ -42,6 +42,7 @@ class SocketExchange : public Exchange {
   void set_header(std::string_view name, std::string_view value) override;
   void send(int status, std::string_view content_type, std::string_view body) override;
   void begin_stream(std::string_view content_type, std::optional<std::int64_t> length) override;
+  void allow_slow_reader(Millis patience) override { connection_.set_write_timeout(patience); }
   bool write(std::string_view bytes) override;
   [[nodiscard]] bool has_replied() const override { return status_ != 0; }
   bool client_left() override;

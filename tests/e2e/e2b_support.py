@@ -40,8 +40,11 @@ def messages_in(body):
 
 @contextlib.contextmanager
 def recorder(target):
-    """Passes requests on to the gateway at `target`, and keeps them with their replies' sizes."""
-    seen = []
+    """Passes requests on to the gateway at `target`, and keeps them with their replies' sizes.
+
+    The next request that has the first of `faults` in its first line gets a 502 in its place.
+    """
+    seen, faults = [], []
 
     class Forwarder(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -59,6 +62,9 @@ def recorder(target):
             body = self.read_body()
             own = ("host", "transfer-encoding", "content-length", "expect")
             headers = {k.lower(): v for k, v in self.headers.items() if k.lower() not in own}
+            if faults and faults[0] in f"{self.command} {self.path}":
+                del faults[0]
+                return self.send_error(502)
             reply = client.request(self.command, self.path, headers=headers, content=body)
             seen.append(
                 SimpleNamespace(
@@ -85,7 +91,9 @@ def recorder(target):
         ThreadingHTTPServer(("127.0.0.1", 0), Forwarder) as server,
     ):
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", requests=seen)
+        yield SimpleNamespace(
+            url=f"http://127.0.0.1:{server.server_port}", requests=seen, faults=faults
+        )
         server.shutdown()
 
 

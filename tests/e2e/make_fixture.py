@@ -112,7 +112,13 @@ def fill_since_format_3(gateway, providers):
     }
     answer = user.call("POST", "/v1/messages", request)
     request["messages"].append({"role": "assistant", "content": answer["content"]})
+    user.call("PUT", "/v1/secrets/BOUND", {"value": SECRET, **HOSTS})
+    wanted = {"metadata": {"año": "2026"}, "pausedRetentionSeconds": 2**31 - 1}
+    sandbox = user.call("POST", "/e2b/v2/sandboxes", wanted)
+    tokens = {"E2b-Sandbox-Id": sandbox["sandboxID"], "X-Access-Token": sandbox["envdAccessToken"]}
+    user.call("POST", "/e2b/files?path=kept.csv", content=CONTENT, headers=tokens)
     return {
+        "sandbox_headers": tokens,
         "key": user.key,
         "file": file,
         "container": container,

@@ -8,6 +8,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import quote
 
 # 127.0.0.1 is the sandbox's own loopback, which clients do not send to the proxy.
 OUTSIDE = "127.0.0.2"
@@ -27,6 +28,8 @@ class Mirror(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def answer(self):
+        if self.path == "/full":
+            return self.send_error(413)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         while "Transfer-Encoding" in self.headers and (size := int(self.rfile.readline(), 16)):
             body += self.rfile.read(size + 2)[:-2]
@@ -39,10 +42,13 @@ class Mirror(BaseHTTPRequestHandler):
         if "/repo.git" in self.path:
             return self.answer_git(credentials)
         content = json.dumps([self.path, credentials]).encode() + body
+        content = self.server.files.get(self.path, content)
         self.send_response(200)
         self.send_header("X-Echo", credentials)
+        self.send_header("X-Folded", "one\r\n two")
+        self.send_header("Link", f"/login?next={quote(self.path, safe='')}")
         if self.path.startswith(("/gzip", "/br")):
-            content = gzip.compress(content)
+            content = gzip.compress(content, mtime=0)
             self.send_header("Content-Encoding", self.path[1:])
         if self.path.startswith("/chunks"):
             self.send_header("Transfer-Encoding", "chunked")
@@ -75,7 +81,7 @@ def outside_host(certificate=None, address=OUTSIDE, port=0):
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             context.load_cert_chain(certificate, certificate.with_name("key.pem"))
             server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.requests = []
+        server.requests, server.files = [], {}
         server.authority = f"{address}:{server.server_port}"
         server.url = f"{'https' if certificate else 'http'}://{server.authority}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

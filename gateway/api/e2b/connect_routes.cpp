@@ -67,6 +67,8 @@ Status serve_stream(execution::Machines& machines, std::string_view name, const 
   if (opening.request.is_null()) {
     return not_one;
   }
+  // A program reads the stream of a background command only when it waits for it.
+  exchange.allow_slow_reader(kHour);
   TRY(opening.environment, machines.environment_of(run->record));
   TRY(AgentCall call, AgentCall::open(run, exchange, opening));
 

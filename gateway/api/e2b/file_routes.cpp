@@ -100,15 +100,14 @@ Status upload(const Run& run, http::Exchange& exchange) {
 
 }  // namespace
 
-void add_file_routes(execution::Machines& machines, std::int64_t quota_bytes,
-                     http::Routes& routes) {
+void add_file_routes(execution::Machines& machines, std::int64_t max_bytes, http::Routes& routes) {
   // The SDKs leave the /e2b out of the links that they sign.
   for (const char* pattern : {"/e2b/files", "/files"}) {
     routes.add(into_sandbox(machines, Proof::kTokenOrSignature,
                             {.method = "GET", .pattern = pattern}, download, send_error));
     routes.add(into_sandbox(
         machines, Proof::kTokenOrSignature,
-        {.method = "POST", .pattern = pattern, .max_body_bytes = quota_bytes, .takes_gzip = true},
+        {.method = "POST", .pattern = pattern, .max_body_bytes = max_bytes, .takes_gzip = true},
         upload, send_error));
   }
 }

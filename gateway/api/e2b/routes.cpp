@@ -1,5 +1,7 @@
 #include "gateway/api/e2b/routes.h"
 
+#include <algorithm>
+
 #include "gateway/api/e2b/access.h"
 #include "gateway/api/e2b/errors.h"
 
@@ -27,7 +29,9 @@ void add_routes(execution::Machines& machines, credits::Billing& billing, std::i
                 http::Routes& routes) {
   add_control_routes(machines, billing, quota_bytes, routes);
   add_connect_routes(machines, routes);
-  add_file_routes(machines, quota_bytes, routes);
+  // Until it is stored, a file counts against the sandbox's memory.
+  add_file_routes(machines, std::min(quota_bytes, machines.settings().limits.memory_bytes / 4 * 3),
+                  routes);
   add_interpreter_routes(machines, routes);
   const auto protocol = std::make_shared<http::Protocol>(http::Protocol{.send_error = send_error});
   for (const char* method : {"GET", "POST", "PUT", "PATCH", "DELETE"}) {

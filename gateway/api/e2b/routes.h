@@ -14,7 +14,7 @@ void add_routes(execution::Machines& machines, credits::Billing& billing, std::i
 void add_control_routes(execution::Machines& machines, credits::Billing& billing,
                         std::int64_t quota_bytes, http::Routes& routes);
 void add_connect_routes(execution::Machines& machines, http::Routes& routes);
-void add_file_routes(execution::Machines& machines, std::int64_t quota_bytes, http::Routes& routes);
+void add_file_routes(execution::Machines& machines, std::int64_t max_bytes, http::Routes& routes);
 void add_interpreter_routes(execution::Machines& machines, http::Routes& routes);
 
 }  // namespace sandgate::api::e2b

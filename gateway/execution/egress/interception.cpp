@@ -5,45 +5,14 @@
 #include <algorithm>
 #include <optional>
 
-#include "common/config.h"
 #include "common/text.h"
 #include "executor/egress/proxy.h"
-#include "gateway/execution/secrets/masking.h"
-#include "gateway/http/connection.h"
-#include "gateway/http/gzip.h"
 
 namespace sandgate::egress {
 namespace {
 
-// Only a body of up to this size is searched for placeholders, or keeps its Content-Length.
+// Only a body of up to this size is searched for placeholders.
 constexpr std::int64_t kMaxHeldBytes = 256 * kKiB;
-constexpr http::BodyLimits kAnyBody{
-    .max_bytes = INT64_MAX / kSecond, .read_timeout = kIdleTimeout, .may_trickle = true};
-constexpr int kMaxInterimReplies = 8;
-
-Millis idle_deadline() { return steady_ms() + kIdleTimeout; }
-
-Result<MessageHead> read_head(http::Connection& connection) {
-  TRY(const std::string_view text,
-      connection.read_through(kEndOfHead, kMaxHeadBytes, idle_deadline()));
-  return parse_message_head(text);
-}
-
-// Takes the framing out of the head, so that the proxy alone says where a body ends.
-Result<http::Framing> take_framing(MessageHead& head) {
-  TRY(const http::Framing framing, http::framing_of(head.fields));
-  head.remove("Content-Length");
-  head.remove("Transfer-Encoding");
-  return framing;
-}
-
-bool write_chunk(http::Connection& connection, std::string_view bytes) {
-  return bytes.empty() || connection.write({fmt::format("{:x}\r\n", bytes.size()), bytes, "\r\n"});
-}
-
-Status status_of(bool was_written) {
-  return was_written ? Status() : fail(Code::kUpstream, "the connection was closed");
-}
 
 std::vector<execution::Secret> to_mask(const BoundSecrets& bound) {
   std::vector<execution::Secret> secrets;
@@ -60,14 +29,14 @@ class Interception {
         destination_(given.destination),
         is_tls_(given.is_tls),
         secrets_(secrets_for(link.policy(), destination_)),
-        patterns_(to_mask(secrets_)),
+        patterns_(execution::SecretPatterns::for_echoes(to_mask(secrets_))),
         client_(std::move(given.client), kIdleTimeout, tls) {
     client_.put_back(given.received);
     use_server(std::move(given.server));
   }
 
   void serve() {
-    while (goes_on_ && client_.wait_for_data(idle_deadline())) {
+    while (goes_on_ && client_.wait_for_data(steady_ms() + kIdleTimeout)) {
       has_replied_ = false;
       if (const Status served = exchange(); !served) {
         refuse(served.error());
@@ -112,7 +81,12 @@ class Interception {
       if (sent.error().code != Code::kUpstream) {
         return sent;
       }
-      goes_on_ = false;  // A host that stops reading may have sent its reason.
+      // A host that stops reading may have sent its reason.
+      goes_on_ = false;
+      server_->allow_reading_on();
+      TRY_OK(pass_reply(wants_body));
+      client_.linger();
+      return {};
     }
     return pass_reply(wants_body);
   }
@@ -188,7 +162,7 @@ class Interception {
         return {};
       }
       const std::string bytes = std::exchange(held, {});
-      return status_of(framing.is_chunked ? write_chunk(*server_, bytes) : server_->write({bytes}));
+      return write_body(*server_, bytes, framing.is_chunked);
     }));
     if (is_streaming) {
       return status_of(!framing.is_chunked || server_->write({"0\r\n\r\n"}));
@@ -203,103 +177,15 @@ class Interception {
     return status_of(server_->write({head.text(), held}));
   }
 
-  Result<MessageHead> read_final_head() {
-    for (int count = 0; count < kMaxInterimReplies; ++count) {
-      Result<MessageHead> head = read_head(*server_);
-      if (!head || !head->first_line.starts_with("HTTP/1.")) {
-        break;
-      }
-      if (!code_of(*head).starts_with('1')) {
-        return head;
-      }
-    }
-    return fail(Code::kUpstream, fmt::format("{} sent no HTTP reply", destination_.text()));
-  }
-
-  static std::string_view code_of(const MessageHead& reply) {
-    const std::vector<std::string_view> words = split(reply.first_line, ' ');
-    return words.size() > 1 ? words[1] : "";
-  }
-
   Status pass_reply(bool wants_body) {
-    TRY(MessageHead head, read_final_head());
-    const bool has_body = wants_body && code_of(head) != "204" && code_of(head) != "304";
-    bool server_stays = head.first_line.starts_with("HTTP/1.1") &&
-                        !equals_ignoring_case(head.fields.header("Connection"), "close");
-    head.first_line.replace(0, std::string_view("HTTP/1.1").size(), "HTTP/1.1");
-    head.remove("Connection");
-    if (!goes_on_) {
-      head.add("Connection", "close");
-    }
-    if (has_body) {
-      const bool states_length = !head.fields.header("Content-Length").empty();
-      TRY(const http::Framing framing, take_framing(head));
-      const bool is_framed = states_length || framing.is_chunked;
-      server_stays = server_stays && is_framed;
-      TRY_OK(pass_reply_body(std::move(head), framing, is_framed));
-    } else {
-      TRY_OK(send_head(head));
-    }
-    if (!server_stays) {
+    MaskedReply reply(*server_, client_, patterns_);
+    Status passed = reply.pass_on(wants_body, goes_on_);
+    has_replied_ = reply.has_begun();
+    if (!reply.server_stays()) {
       server_.reset();
       server_watch_.reset();
     }
-    return {};
-  }
-
-  Status send_head(const MessageHead& head) {
-    has_replied_ = true;
-    MessageHead masked{.first_line = patterns_.mask(head.first_line)};
-    for (const auto& [name, value] : head.fields.headers) {
-      masked.add(patterns_.mask(name), patterns_.mask(value));
-    }
-    return status_of(client_.write({masked.text()}));
-  }
-
-  Status pass_reply_body(MessageHead head, const http::Framing& framing, bool is_framed) {
-    // Some hosts compress whatever was asked for.
-    if (framing.is_encoded() && !framing.is_gzipped()) {
-      return fail(Code::kForbidden,
-                  fmt::format("{} sent a reply in an encoding in which secrets cannot be masked",
-                              destination_.text()));
-    }
-    head.remove("Content-Encoding");
-    const bool is_held = is_framed && !framing.is_chunked && !framing.is_encoded() &&
-                         framing.length <= kMaxHeldBytes;
-    if (is_held) {
-      std::string body;
-      TRY_OK(read_reply_body(framing, is_framed, [&](std::string_view piece) {
-        body += piece;
-        return Status();
-      }));
-      body = patterns_.mask(body);
-      head.add("Content-Length", std::to_string(body.size()));
-      TRY_OK(send_head(head));
-      return status_of(client_.write({body}));
-    }
-    head.add("Transfer-Encoding", "chunked");
-    TRY_OK(send_head(head));
-    execution::Masker masker(patterns_);
-    TRY_OK(read_reply_body(framing, is_framed, [&](std::string_view piece) {
-      return status_of(write_chunk(client_, masker.feed(piece)));
-    }));
-    return status_of(write_chunk(client_, masker.finish(false)) && client_.write({"0\r\n\r\n"}));
-  }
-
-  Status read_reply_body(const http::Framing& framing, bool is_framed, const http::BodySink& sink) {
-    const auto read = [&](const http::BodySink& raw) -> Status {
-      if (is_framed) {
-        return read_framed_body(*server_, framing, kAnyBody, raw);
-      }
-      while (true) {
-        const Result<std::string_view> piece = server_->read_some(kMaxHeldBytes, idle_deadline());
-        if (!piece) {
-          return piece.error().code == Code::kCancelled ? Status() : Failure(piece.error());
-        }
-        TRY_OK(raw(*piece));
-      }
-    };
-    return framing.is_gzipped() ? http::gunzip(read, INT64_MAX, sink) : read(sink);
+    return passed;
   }
 
   Link& link_;

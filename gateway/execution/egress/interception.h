@@ -2,15 +2,10 @@
 // the values into each request, and masks them in each reply.
 #pragma once
 
-#include "common/clock.h"
 #include "gateway/execution/egress/link.h"
-#include "gateway/execution/egress/substitution.h"
+#include "gateway/execution/egress/masked_reply.h"
 
 namespace sandgate::egress {
-
-constexpr std::size_t kMaxHeadBytes = 32'768;
-constexpr std::string_view kEndOfHead = "\r\n\r\n";
-constexpr Millis kIdleTimeout = 5 * kMinute;
 
 struct Intercepted {
   executor::Destination destination;

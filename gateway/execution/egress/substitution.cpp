@@ -49,6 +49,19 @@ bool replace_json_string(std::string& body, const std::string& old, std::string_
   return count > 0;
 }
 
+// A part that is a file stays as it is.
+bool replace_form_field(std::string& body, const std::string& old, std::string_view value) {
+  constexpr std::string_view kEndOfPartHead = "\r\n\r\n";
+  const std::size_t at = body.find(fmt::format("{}{}\r\n--", kEndOfPartHead, old));
+  const std::size_t head = body.rfind("\r\n--", at) + 1;  // 0 for the first part.
+  if (at == std::string::npos ||
+      std::string_view(body).substr(head, at - head).contains("filename")) {
+    return false;
+  }
+  body.replace(at + kEndOfPartHead.size(), old.size(), value);
+  return true;
+}
+
 bool replace_in_credentials(std::string& header, const executor::BoundSecret& secret) {
   constexpr std::string_view kScheme = "Basic ";
   if (!equals_ignoring_case(std::string_view(header).substr(0, kScheme.size()), kScheme)) {
@@ -94,6 +107,8 @@ Result<MessageHead> parse_message_head(std::string_view text) {
     const std::size_t colon = line.find(':');
     if (head.first_line.empty()) {
       head.first_line = line;
+    } else if ((line.front() == ' ' || line.front() == '\t') && !head.fields.headers.empty()) {
+      head.fields.headers.back().value.append(" ").append(trim(line));  // It was folded.
     } else if (colon != std::string_view::npos && is_header_name(line.substr(0, colon))) {
       head.add(std::string(line.substr(0, colon)), std::string(trim(line.substr(colon + 1))));
     } else {
@@ -143,7 +158,8 @@ std::vector<std::string> substitute_in_body(std::string& body, std::string_view 
                                             const BoundSecrets& secrets) {
   const std::string type = to_lower(trim(content_type.substr(0, content_type.find(';'))));
   // curl calls whatever it is given a form.
-  const bool is_json = type.ends_with("json") || trim(body).starts_with('{');
+  const bool is_json =
+      type.ends_with("json") || trim(body).starts_with('{') || trim(body).starts_with('[');
   const bool is_form = type == "application/x-www-form-urlencoded";
   std::vector<std::string> used;
   for (const executor::BoundSecret& secret : secrets) {
@@ -152,6 +168,8 @@ std::vector<std::string> substitute_in_body(std::string& body, std::string_view 
     bool is_used = false;
     if (is_json && (is_form || type.ends_with("json"))) {
       is_used = replace_json_string(body, secret.placeholder, value);
+    } else if (type == "multipart/form-data") {
+      is_used = replace_form_field(body, secret.placeholder, value);
     } else if (is_form && !body.contains('\n')) {
       body += '&';
       is_used = replace_in(body, '=' + secret.placeholder + '&', '=' + percent_encode(value) + '&');

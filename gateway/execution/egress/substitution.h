@@ -22,7 +22,7 @@ struct MessageHead {
   [[nodiscard]] std::string text() const;  // With the empty line.
 };
 
-// `text` ends with the empty line. It refuses whatever a host might split in another way.
+// `text` ends with the empty line. What text() makes of it, a host can split in only one way.
 Result<MessageHead> parse_message_head(std::string_view text);
 bool looks_like_http(std::string_view opening);
 

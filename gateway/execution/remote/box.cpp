@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "common/crypto.h"
-#include "common/log.h"
 #include "common/text.h"
 #include "gateway/http/form.h"
 
@@ -44,12 +43,8 @@ Result<std::unique_ptr<Box>> Box::create(Service& service, const Json& metadata,
 
 Box::~Box() {
   upkeep_.reset();
-  if (id_.empty()) {
-    return;
-  }
-  if (const auto killed = service_.control("DELETE", "/sandboxes/" + id_);
-      !killed && killed.error().code != Code::kNotFound) {
-    log::warn("remote_sandbox_not_killed", {{"cause", killed.error().message}});
+  if (!id_.empty()) {
+    service_.kill(id_);
   }
 }
 
@@ -105,6 +100,7 @@ Result<std::unique_ptr<Reply>> Box::post(Port port, std::string path, std::strin
   TRY(request.endpoint,
       http::Endpoint::parse(fixed.empty() ? fmt::format("https://{}-{}.{}", number, id_, domain_)
                                           : fixed));
+  request.may_repeat = request.path != "/execute";
   if (!access_token_.empty() && !request.path.starts_with("/contexts")) {
     request.headers.push_back("X-Access-Token: " + access_token_);
   }

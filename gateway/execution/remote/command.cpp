@@ -7,6 +7,7 @@ namespace sandgate::remote {
 namespace {
 
 constexpr std::size_t kMaxLineBytes = 32 * kKiB;
+constexpr std::int64_t kSlowestBytesPerMilli = 1000;
 constexpr std::size_t kMaxEventValues = 64;
 
 }  // namespace
@@ -14,12 +15,15 @@ constexpr std::size_t kMaxEventValues = 64;
 Result<Command> Command::start(const Box& box, std::string_view script,
                                const std::vector<std::string>& arguments, Millis timeout,
                                std::function<bool()> should_stop) {
-  Json words = Json::array({"-l", "-c", script});
+  // No login shell, and no home in the workspace: a user's .profile must not run here.
+  Json words = Json::array({"-c", script});
   for (const std::string& argument : arguments) {
     words.push(argument);
   }
   const Json request =
-      Json::object({{"process", Json::object({{"cmd", "/bin/bash"}, {"args", std::move(words)}})},
+      Json::object({{"process", Json::object({{"cmd", "/bin/bash"},
+                                              {"args", std::move(words)},
+                                              {"envs", Json::object({{"HOME", "/tmp"}})}})},
                     {"stdin", false}});
   Command command;
   TRY(command.reply_,
@@ -88,6 +92,7 @@ Result<std::optional<std::string>> Command::read_line() {
 Status Command::read(std::int64_t count, const std::function<Status(std::string_view)>& sink) {
   while (count > 0) {
     const std::int64_t size = std::min<std::int64_t>(count, std::ssize(output_));
+    deadline_ += size / kSlowestBytesPerMilli;
     TRY_OK(sink(std::string_view(output_).substr(0, static_cast<std::size_t>(size))));
     output_.erase(0, static_cast<std::size_t>(size));
     count -= size;

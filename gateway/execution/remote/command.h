@@ -12,6 +12,7 @@ constexpr std::string_view kCommandFailed = "command_failed";
 
 class Command {
  public:
+  // Reading a file adds to `timeout`.
   // Bash runs `script`, with `arguments` from $0 on. `should_stop` may be empty.
   static Result<Command> start(const Box& box, std::string_view script,
                                const std::vector<std::string>& arguments, Millis timeout,

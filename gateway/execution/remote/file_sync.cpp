@@ -14,7 +14,8 @@ namespace {
 using executor::FileKind;
 using executor::WorkspaceFile;
 
-constexpr Millis kTransferTimeout = 10 * kMinute;
+// This time is charged to nobody, and code can draw it out.
+constexpr Millis kTransferTimeout = kMinute;
 constexpr std::size_t kParcelBytes = 4 * kMiB;
 constexpr std::size_t kMaxListingBytes = 64 * kMiB;
 constexpr std::size_t kMaxArgumentBytes = 256 * kKiB;

@@ -6,7 +6,6 @@ size, path in hex, and a checksum. Where content travels, that many bytes follow
 
 import contextlib
 import os
-import shutil
 import stat
 import sys
 import zlib
@@ -15,6 +14,8 @@ from typing import BinaryIO
 
 TOP = b"/mnt/data"
 PIECE_BYTES = 1 << 20
+# A background process can remove or replace whatever was just found.
+VANISHED = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 out = sys.stdout.buffer
 
 
@@ -28,18 +29,34 @@ def unlocked(path: bytes, mode: int) -> Iterator[None]:
         yield
     finally:
         if mode & needed != needed:
-            os.chmod(path, mode)
+            with contextlib.suppress(*VANISHED):
+                os.chmod(path, mode)
 
 
-def pieces_of(path: bytes, found: os.stat_result) -> Iterator[bytes]:
-    """Exactly the size that was found, even if a background process is changing the file."""
+@contextlib.contextmanager
+def reaching(path: bytes) -> Iterator[None]:
+    with contextlib.ExitStack() as opened:
+        for end in (at for at, byte in enumerate(path) if byte == ord("/")):
+            opened.enter_context(unlocked(path[:end], os.lstat(path[:end]).st_mode))
+        yield
+
+
+def open_entry(path: bytes) -> tuple[os.stat_result, Iterator[bytes]]:
+    """The content has exactly the size that is given, whatever a background process does to it."""
+    found = os.lstat(path)
     if stat.S_ISLNK(found.st_mode):
-        yield os.readlink(path).ljust(found.st_size)[: found.st_size]
-    elif stat.S_ISREG(found.st_mode):
-        with unlocked(path, found.st_mode), open(path, "rb") as file:
-            for left in range(found.st_size, 0, -PIECE_BYTES):
-                size = min(left, PIECE_BYTES)
-                yield file.read(size).ljust(size, b"\0")
+        return found, iter([os.readlink(path).ljust(found.st_size)[: found.st_size]])
+    if not stat.S_ISREG(found.st_mode):
+        return found, iter([])
+    with unlocked(path, found.st_mode):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    return found, pieces_of(descriptor, found.st_size)
+
+
+def pieces_of(descriptor: int, size: int) -> Iterator[bytes]:
+    with open(descriptor, "rb") as file:
+        for left in range(size, 0, -PIECE_BYTES):
+            yield file.read(min(left, PIECE_BYTES)).ljust(min(left, PIECE_BYTES), b"\0")
 
 
 def write_entry(path: bytes, found: os.stat_result, checksum: int) -> None:
@@ -52,11 +69,11 @@ def list_folder(folder: bytes) -> None:
     """A write through a mapping may leave no trace but in the content."""
     for name in os.listdir(folder or b"."):
         path = os.path.join(folder, name)
-        with contextlib.suppress(FileNotFoundError):
-            found = os.lstat(path)
+        with contextlib.suppress(*VANISHED):
+            found, pieces = open_entry(path)
             if stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
                 checksum = 0
-                for piece in pieces_of(path, found):
+                for piece in pieces:
                     checksum = zlib.crc32(piece, checksum)
                 write_entry(path, found, checksum)
             if stat.S_ISDIR(found.st_mode):
@@ -65,46 +82,52 @@ def list_folder(folder: bytes) -> None:
 
 
 def send(path: bytes) -> None:
-    with contextlib.ExitStack() as opened:
-        try:
-            for end in (at for at, byte in enumerate(path) if byte == ord("/")):
-                opened.enter_context(unlocked(path[:end], os.lstat(path[:end]).st_mode))
-            found = os.lstat(path)
-        except FileNotFoundError:
-            return
-        write_entry(path, found, 0)
-        for piece in pieces_of(path, found):
-            out.write(piece)
+    try:
+        with reaching(path):
+            found, pieces = open_entry(path)
+    except VANISHED:
+        return
+    write_entry(path, found, 0)
+    out.writelines(pieces)
 
 
 def remove(path: bytes) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            remove(os.path.join(path, name))
+        os.rmdir(path)
     elif os.path.lexists(path):
         os.remove(path)
 
 
+def apply_entry(kind: str, path: bytes, mode: int, time_ms: int, content: bytes) -> None:
+    if kind in "rfl" or (kind == "d" and (os.path.islink(path) or not os.path.isdir(path))):
+        remove(path)
+    if kind == "d":
+        os.makedirs(path, exist_ok=True)
+        os.chmod(path, mode)
+    elif kind == "l":
+        os.symlink(content, path)
+    elif kind in "fa":
+        if kind == "a":
+            os.chmod(path, 0o600)
+        with open(path, "ab") as file:
+            file.write(content)
+        os.chmod(path, mode)
+        os.utime(path, ns=(time_ms * 1_000_000,) * 2)
+    if kind != "r" and os.geteuid() == 0:
+        owner = os.stat(".")
+        os.lchown(path, owner.st_uid, owner.st_gid)
+
+
 def apply(parcel: BinaryIO) -> None:
-    owner = os.stat(".")
     for line in parcel:
         kind, mode, time, size, name, _ = line.decode().split(" ")
         path, content = bytes.fromhex(name), parcel.read(int(size))
-        if kind in "rfl" or (kind == "d" and (os.path.islink(path) or not os.path.isdir(path))):
-            remove(path)
-        if kind == "d":
-            os.makedirs(path, exist_ok=True)
-            os.chmod(path, int(mode) | 0o700)
-        elif kind == "l":
-            os.symlink(content, path)
-        elif kind in "fa":
-            if kind == "a":
-                os.chmod(path, 0o600)
-            with open(path, "ab") as file:
-                file.write(content)
-            os.chmod(path, int(mode))
-            os.utime(path, ns=(int(time) * 1_000_000,) * 2)
-        if kind != "r" and os.geteuid() == 0:
-            os.lchown(path, owner.st_uid, owner.st_gid)
+        # What is to be removed may have gone with its folder.
+        with contextlib.suppress(*VANISHED if kind == "r" else ()), reaching(path):
+            apply_entry(kind, path, int(mode), int(time), content)
 
 
 def main() -> None:

@@ -93,6 +93,7 @@ class RemoteSandboxes final : public executor::Sandboxes {
 
   // A page at a time, the oldest first, until one has none.
   Status kill_leftovers() {
+    service_->kill_overdue();
     if (is_clean_) {
       return {};
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/config.h"
+#include "common/log.h"
 #include "common/text.h"
 
 namespace sandgate::remote {
@@ -14,6 +15,16 @@ constexpr Millis kMoment = 50;
 constexpr std::size_t kMaxWholeBytes = 8 * kMiB;
 constexpr std::size_t kMaxRefusalBytes = 4096;
 constexpr std::size_t kMaxQuotedBytes = 300;
+
+constexpr int kMaxAttempts = 4;
+constexpr Millis kRetryDelay = 250;
+constexpr std::size_t kMaxOverdue = 10'000;
+
+// A sandbox that is gone answers 502 too, in these words.
+bool may_pass(int status, std::string_view body) {
+  return (status == http_status(Code::kRateLimited) || status > http_status(Code::kInternal)) &&
+         !body.contains("was not found");
+}
 
 bool is_success(int status) { return status / 100 == 2; }
 
@@ -36,20 +47,41 @@ Failure refusal_of(int status, std::string_view body) {
 }  // namespace
 
 Reply::Reply(http::Transport& transport, Request request)
-    : request_(std::move(request)),
-      transfer_(transport.begin({request_.endpoint, request_.path, request_.headers, no_key_,
-                                 request_.body, request_.content_type, kConnectTimeout})) {}
+    : transport_(transport), request_(std::move(request)) {
+  begin();
+}
+
+void Reply::begin() {
+  ++attempts_;
+  refusal_.clear();
+  // NOLINTNEXTLINE(modernize-make-unique): a Transfer cannot be moved.
+  transfer_.reset(new http::Transfer(
+      transport_.begin({request_.endpoint, request_.path, request_.headers, no_key_, request_.body,
+                        request_.content_type, kConnectTimeout})));
+}
 
 Result<std::optional<std::string>> Reply::next() {
+  Result<std::optional<std::string>> bytes = read_on();
+  if (bytes || !may_pass_ || !request_.may_repeat || attempts_ == kMaxAttempts) {
+    return bytes;
+  }
+  sleep_ms(kRetryDelay * attempts_);
+  begin();
+  return "";
+}
+
+Result<std::optional<std::string>> Reply::read_on() {
   using End = http::Progress::End;
   if (has_ended_) {
     return std::nullopt;
   }
   std::string bytes;
-  const http::Progress progress = transfer_.wait(kMoment, bytes);
+  const http::Progress progress = transfer_->wait(kMoment, bytes);
   was_refused_ = progress.status == 0 ? !progress.was_sent : !is_success(progress.status);
+  may_pass_ = progress.status == 0 && was_refused_;
   if (progress.status != 0 && was_refused_) {
     refusal_ += bytes;
+    may_pass_ = may_pass(progress.status, refusal_);
     if (progress.end != End::kNotYet || refusal_.size() > kMaxRefusalBytes) {
       return refusal_of(progress.status, refusal_);
     }
@@ -95,6 +127,40 @@ Result<std::unique_ptr<Service>> Service::start(const executor::RemoteSettings& 
   return service;
 }
 
+// Only a creation could happen twice.
+Result<http::WholeReply> Service::send_patiently(const http::BlockingCall& call, bool may_repeat) {
+  for (int attempt = 1;; ++attempt) {
+    Result<http::WholeReply> reply = client_.send(call);
+    if (!may_repeat || attempt == kMaxAttempts || !reply || !may_pass(reply->status, reply->body)) {
+      return reply;
+    }
+    sleep_ms(kRetryDelay * attempt);
+  }
+}
+
+void Service::kill(const std::string& id) {
+  const Result<Json> killed = control("DELETE", "/sandboxes/" + id);
+  if (!killed && killed.error().code != Code::kNotFound) {
+    log::warn("remote_sandbox_not_killed", {{"cause", killed.error().message}});
+    const std::lock_guard lock(mutex_);
+    if (overdue_.size() < kMaxOverdue) {
+      overdue_.push_back(id);
+    }
+  }
+}
+
+// It stops at the first failure, since the service is then still down.
+void Service::kill_overdue() {
+  std::unique_lock lock(mutex_);
+  for (std::size_t count = overdue_.size(); count > 0 && overdue_.size() == count; --count) {
+    const std::string id = std::move(overdue_.back());
+    overdue_.pop_back();
+    lock.unlock();
+    kill(id);
+    lock.lock();
+  }
+}
+
 Result<Json> Service::control(const char* method, const std::string& path, const Json& body) {
   const std::string text = body.dump();
   http::BlockingCall call{.method = method,
@@ -108,7 +174,7 @@ Result<Json> Service::control(const char* method, const std::string& path, const
     call.headers.emplace_back("Content-Type: application/json");
     call.body = text;
   }
-  const Result<http::WholeReply> reply = client_.send(call);
+  const Result<http::WholeReply> reply = send_patiently(call, !path.ends_with("/sandboxes"));
   if (!reply) {
     return service_fault(fmt::format("cannot be reached ({})", reply.error().message));
   }

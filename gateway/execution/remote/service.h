@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 
 #include "common/json.h"
 #include "executor/settings.h"
@@ -18,6 +19,7 @@ struct Request {
   std::vector<std::string> headers;
   std::string body;
   std::string content_type = "application/json";
+  bool may_repeat = true;  // After a refusal that may pass.
 };
 
 // A reply that is read while it arrives. Dropping it closes the connection.
@@ -33,9 +35,15 @@ class Reply {
   [[nodiscard]] bool was_refused() const { return was_refused_; }
 
  private:
+  void begin();
+  Result<std::optional<std::string>> read_on();
+
+  http::Transport& transport_;
   const Request request_;
   const std::string no_key_;
-  http::Transfer transfer_;
+  std::unique_ptr<http::Transfer> transfer_;
+  int attempts_ = 0;
+  bool may_pass_ = false;
   std::string refusal_;
   bool has_ended_ = false;
   bool was_refused_ = false;
@@ -51,14 +59,21 @@ class Service {
   // A call that carries the key. `body` may be null. Errors are as those of a Reply, and 409 is
   // kConflict.
   Result<Json> control(const char* method, const std::string& path, const Json& body = {});
+  // One that cannot be killed now is kept for kill_overdue().
+  void kill(const std::string& id);
+  void kill_overdue();
 
  private:
   Service() = default;
+
+  Result<http::WholeReply> send_patiently(const http::BlockingCall& call, bool may_repeat);
 
   executor::RemoteSettings settings_;
   http::Endpoint api_;
   std::unique_ptr<http::Transport> transport_;
   http::BlockingClient client_;
+  std::mutex mutex_;
+  std::vector<std::string> overdue_;
 };
 
 }  // namespace sandgate::remote

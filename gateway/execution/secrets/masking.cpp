@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "gateway/execution/secrets/spellings.h"
-
 namespace sandgate::execution {
 namespace {
 
@@ -23,16 +21,30 @@ SecretPatterns::SecretPatterns(const std::vector<Secret>& secrets, std::size_t m
   std::erase_if(masked, [&](const Secret& secret) { return secret.value.size() < min_bytes; });
   // The shortest come first, so that a few huge values cannot use up the room for encodings.
   std::ranges::stable_sort(masked, {}, [](const Secret& secret) { return secret.value.size(); });
-  add_spellings(masked);
-  for (const Secret& secret : masked) {
+  add_spellings(masked, {plain_parts, encoded_once, encoded_twice});
+  add_values(masked);
+}
+
+SecretPatterns SecretPatterns::for_echoes(const std::vector<Secret>& secrets) {
+  SecretPatterns patterns;
+  patterns.keeps_length_ = true;
+  patterns.add_spellings(secrets, {echoes_of});
+  patterns.add_values(secrets);
+  return patterns;
+}
+
+void SecretPatterns::add_values(const std::vector<Secret>& secrets) {
+  for (const Secret& secret : secrets) {
     add(secret.value, static_cast<std::uint32_t>(labels_.size()));
     labels_.push_back("[secret " + secret.name + "]");
   }
   link_fallbacks();
 }
 
-void SecretPatterns::add_spellings(const std::vector<Secret>& secrets) {
-  for (const auto spell : {plain_parts, encoded_once, encoded_twice}) {
+void SecretPatterns::add_spellings(
+    const std::vector<Secret>& secrets,
+    std::initializer_list<Spellings (*)(const std::string&)> spellers) {
+  for (const auto spell : spellers) {
     for (std::uint32_t secret = 0; secret < secrets.size(); ++secret) {
       for (const std::string& spelling : spell(secrets[secret].value)) {
         if (nodes_.size() + spelling.size() > kMaxNodes) {
@@ -174,9 +186,14 @@ std::string Masker::release(std::size_t until) {
     copy_plain_text(span->begin);
     const bool continues_last =
         span->begin < last_masked_.end && span->secret == last_masked_.secret;
-    if (!continues_last) {
-      out += patterns_->labels_[span->secret];
+    std::string label = continues_last ? "" : patterns_->labels_[span->secret];
+    if (patterns_->keeps_length_) {
+      span->end = std::max(span->end, last_masked_.end);
+      const std::size_t length = span->end - std::max(span->begin, last_masked_.end);
+      label = label.size() <= length ? label : "";
+      label.resize(length, '*');
     }
+    out += label;
     last_masked_ = *span;
   }
   spans_.erase(spans_.begin(), span);

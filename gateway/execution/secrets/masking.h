@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gateway/execution/secrets/secrets.h"
+#include "gateway/execution/secrets/spellings.h"
 
 namespace sandgate::execution {
 
@@ -18,6 +19,10 @@ class SecretPatterns {
   // Secrets shorter than `min_bytes` are left out. Some were stored before there was a minimum, and
   // would be part of a file's name by chance.
   explicit SecretPatterns(const std::vector<Secret>& secrets, std::size_t min_bytes = 1);
+
+  // For a host's replies, which are data. Only whole values count, and each mask is as long as
+  // what it hides, so that stated lengths stay true.
+  static SecretPatterns for_echoes(const std::vector<Secret>& secrets);
 
   [[nodiscard]] std::string mask(std::string_view text) const;
 
@@ -35,7 +40,11 @@ class SecretPatterns {
     std::uint32_t secret = 0;  // One of those that pass through here.
   };
 
-  void add_spellings(const std::vector<Secret>& secrets);
+  SecretPatterns() : nodes_(1) {}
+
+  void add_spellings(const std::vector<Secret>& secrets,
+                     std::initializer_list<Spellings (*)(const std::string&)> spellers);
+  void add_values(const std::vector<Secret>& secrets);
   void add(std::string_view pattern, std::uint32_t secret);
   void link_fallbacks();
   [[nodiscard]] Index child_of(Index node, unsigned char byte) const;
@@ -43,6 +52,7 @@ class SecretPatterns {
 
   std::vector<Node> nodes_;
   std::vector<std::string> labels_;
+  bool keeps_length_ = false;
 };
 
 // Masks one stream that comes in pieces. It holds back only what may be the start of a secret.
@@ -53,6 +63,7 @@ class Masker {
   std::string feed(std::string_view bytes);
   // Where a program was stopped, what is held back may be a secret that was cut short.
   std::string finish(bool was_cut_off);
+  [[nodiscard]] bool has_masked() const { return last_masked_.end > 0 || !spans_.empty(); }
 
  private:
   // Positions count from the start of the stream.

@@ -82,20 +82,9 @@ Spellings with_parts(const std::string& value) {
   return texts;
 }
 
-}  // namespace
-
-Spellings plain_parts(const std::string& value) {
-  Spellings parts;
-  add_with_lines(value, parts);
-  if (const Result<Json> json = Json::parse(value)) {
-    add_strings(*json, parts);
-  }
-  return parts;
-}
-
-Spellings encoded_once(const std::string& value) {
+Spellings once_each(const Spellings& texts) {
   Spellings spellings;
-  for (const std::string& text : with_parts(value)) {
+  for (const std::string& text : texts) {
     spellings.merge(in_string_literals(text));
     if (text.size() <= kMaxEncodedBytes) {
       spellings.merge(in_other_quoting(text));
@@ -107,9 +96,9 @@ Spellings encoded_once(const std::string& value) {
   return spellings;
 }
 
-Spellings encoded_twice(const std::string& value) {
+Spellings twice_each(const Spellings& texts) {
   Spellings spellings;
-  for (const std::string& text : with_parts(value)) {
+  for (const std::string& text : texts) {
     if (text.size() > kMaxTwiceEncodedBytes) {
       continue;
     }
@@ -120,6 +109,32 @@ Spellings encoded_twice(const std::string& value) {
     }
   }
   return spellings;
+}
+
+}  // namespace
+
+Spellings plain_parts(const std::string& value) {
+  Spellings parts;
+  add_with_lines(value, parts);
+  if (const Result<Json> json = Json::parse(value)) {
+    add_strings(*json, parts);
+  }
+  return parts;
+}
+
+Spellings encoded_once(const std::string& value) { return once_each(with_parts(value)); }
+
+Spellings encoded_twice(const std::string& value) { return twice_each(with_parts(value)); }
+
+Spellings echoes_of(const std::string& value) {
+  // The last is how the proxy writes it into a URL.
+  Spellings whole = {value, std::string(trim(value)), percent_encode(trim(value), ":")};
+  Spellings echoes = once_each(whole);
+  echoes.merge(twice_each(whole));
+  // A redirect quotes the URL that was asked for.
+  echoes.merge(once_each({percent_encode(trim(value))}));
+  echoes.merge(whole);
+  return echoes;
 }
 
 }  // namespace sandgate::execution

@@ -15,5 +15,7 @@ Spellings plain_parts(const std::string& value);
 Spellings encoded_once(const std::string& value);
 // Each of those inside a string literal, as when a JSON body is printed within a dict.
 Spellings encoded_twice(const std::string& value);
+// The ways in which a host may repeat the whole value that the egress proxy has sent it.
+Spellings echoes_of(const std::string& value);
 
 }  // namespace sandgate::execution

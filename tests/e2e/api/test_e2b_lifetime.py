@@ -109,6 +109,30 @@ def test_a_timeout_kills_it_with_its_files_or_pauses_it(gateway, user, sdk):
         paused.set_timeout(1001)
 
 
+def test_a_pause_does_not_count_against_a_commands_timeout(user, sdk):
+    sdk(user)
+    with Sandbox.create() as sandbox:
+        wait = "until test -e go; do sleep 0.05; done; sleep 0.3; touch done"
+        sandbox.commands.run(wait, background=True, timeout=4)
+        sandbox.pause()
+        time.sleep(4.5)
+        sandbox.connect().files.write("go", "")
+        wait_until(lambda: sandbox.files.exists("done"))
+
+
+@pytest.mark.parametrize("started_as", STARTED_AS)
+def test_many_threads_and_stored_files_do_not_stop_a_sandbox(started_as, sdk):
+    with serving(started_as, "[sandbox]\nmemory_mb = 200\nprocesses = 32") as gateway:
+        sdk(gateway.new_user())
+        with Sandbox.create() as sandbox:
+            start = "for _ in range(99): threading.Thread(target=time.sleep, args=[1]).start()"
+            assert sandbox.run_code(f"import threading, time\n{start}").error.name == "RuntimeError"
+            sandbox.run_code("time.sleep(1.2)")
+            for name in "abc":
+                sandbox.files.write(name, b"1" * 80 * 2**20)
+            assert sandbox.run_code("len(b'1' * 80 * 2**20)").text == str(80 * 2**20)
+
+
 def test_a_paused_sandbox_is_deleted_after_its_time(user, sdk):
     sdk(user)
     sandbox = Sandbox.create(lifecycle={"on_timeout": "pause", "paused_retention": 1})
@@ -126,13 +150,15 @@ def test_what_was_confirmed_outlasts_the_server(how, sdk):
         sandbox.files.write("uploaded", "canary-three", metadata={"by": "me"})
         sandbox.commands.run("echo 2 > by_command; echo 0 > /tmp/lost")
         sandbox.run_code("x = open('by_code', 'w').write('3')")
+        sandbox.run_code("import mmap; f = open('by_code', 'r+b'); m = mmap.mmap(f.fileno(), 1)")
+        sandbox.run_code("m[0] += 1")
         getattr(gateway, how)()
         assert b"canary-" not in stored_bytes(gateway)
         gateway.start()
         assert not sandbox.is_running() and user.held() == 0
         again = sandbox.connect()
         look = "cat uploaded by_command by_code; echo $KEPT; ls /tmp/lost 2>/dev/null; true"
-        assert again.commands.run(look).stdout == "canary-three2\n3canary-two\n"
+        assert again.commands.run(look).stdout == "canary-three2\n4canary-two\n"
         assert again.files.get_info("uploaded").metadata == {"by": "me"}
         assert again.run_code("x").error.name == "NameError"
 

@@ -79,6 +79,24 @@ def test_commands_run_side_by_side_and_a_server_stays_up(sandbox):
     assert (failure.value.exit_code, failure.value.stderr) == (4, "hello user /home/user\n")
 
 
+def test_a_command_is_not_held_up_by_its_client_and_ends_with_its_output(sandbox):
+    loud = sandbox.commands.run("yes | head -c 12000000; touch /tmp/done", background=True)
+    wait_until(lambda: sandbox.files.exists("/tmp/done"))
+    assert len(loud.wait().stdout) == 12_000_000
+    assert sandbox.commands.run("(sleep 0.6; echo late) & echo early").stdout == "early\nlate\n"
+
+
+def test_no_mode_stops_a_call_and_a_large_upload_is_a_write(sandbox):
+    sandbox.commands.run("mkdir -p m/n; touch m/n/f locked; chmod -R a-w m locked")
+    watch = sandbox.files.watch_dir("/home/user")
+    sandbox.files.write("large", bytes(5_000_000))
+    events = {(event.name, event.type.value) for event in watch.get_new_events()}
+    assert events == {("large", "create"), ("large", "write")}
+    sandbox.files.write("locked", "new")
+    sandbox.files.remove("m")
+    assert (sandbox.files.read("locked"), sandbox.files.exists("m")) == ("new", False)
+
+
 def test_a_terminal(sandbox):
     terminal = sandbox.pty.create(PtySize(rows=24, cols=80))
     sandbox.pty.resize(terminal.pid, PtySize(rows=24, cols=123))

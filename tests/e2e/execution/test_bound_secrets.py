@@ -1,6 +1,7 @@
 """Secrets that are bound to hosts: code has a placeholder, and the egress process the value."""
 
 import base64
+import gzip
 import json
 import os
 import signal
@@ -15,6 +16,7 @@ from sandbox_support import (
     STARTED_AS,
     allow_hosts,
     descendants,
+    get_file,
     output,
     private_folder,
     read_proc,
@@ -125,14 +127,37 @@ requests.post(URL, data={'a': 1, 'key': TOKEN})
 requests.post(URL, json={'key': TOKEN, 'log': f'TOKEN={TOKEN}'})
 requests.post(URL, data=iter([b'{"key":', f'"{TOKEN}"}}'.encode()]),
               headers={'Content-Type': 'application/json'})
-requests.post(URL, files={'file': TOKEN});""",
+requests.post(URL, files={'file': TOKEN}, data={'key': TOKEN});""",
     )
     query, form, whole, chunked, upload = host.requests
     escaped = "tok%2Fmade%2Bup%26value%3D7291"
     assert (query.path, form.body.decode()) == (f"/echo?key={escaped}", f"a=1&key={escaped}")
     assert json.loads(whole.body)["key"] == json.loads(chunked.body)["key"] == VALUE
     assert json.loads(whole.body)["log"].startswith("TOKEN=sgsecret_")
-    assert b"sgsecret_" in upload.body
+    assert upload.body.index(VALUE.encode()) < upload.body.index(b"sgsecret_")
+
+
+def test_a_url_that_comes_back_quoted_has_no_value(gateway, user, host):
+    bind(gateway, user, host, value="key-id:Ab3/xY+z9Qw==")
+    code = "r = requests.get(f'{URL}?key={TOKEN}'); print((r.text + r.headers['Link'])[::-1])"
+    seen = python(user, f"{host.url}/echo", code)[::-1]
+    assert seen.count("[secret TOKEN]") == 2 and "z9Qw" not in seen
+
+
+def test_a_download_stays_as_it_is(gateway, user, host):
+    bind(gateway, user, host, value='{"user": "analytics", "password": "made-up-password"}')
+    content = b"analytics,production\n" + os.urandom(900_000)
+    host.files |= {"/plain": content, "/gzip": content, "/chunks": content[:21]}
+    fetch = f"curl -sS -D head -O {host.url}/plain -O {host.url}/gzip; curl -sS0O {host.url}/chunks"
+    assert output(user, f"{fetch}; grep -ci content-length head", "bash") == "2\n"
+    assert (get_file(user, "plain"), get_file(user, "chunks")) == (content, content[:21])
+    assert get_file(user, "gzip") == gzip.compress(content, mtime=0)
+
+
+def test_a_hosts_early_refusal_of_an_upload_arrives(user, host):
+    send = "head -c 20M /dev/zero | curl -s -o /dev/null -w '%{http_code}' --data-binary @- "
+    send += f"{host.url}/full"
+    assert run(user, send, "bash")["stdout"] == "413"
 
 
 def test_large_bodies_and_head_requests_pass(user, host):

@@ -73,6 +73,27 @@ def test_a_sandbox_that_dies_loses_no_file_of_a_finished_cell(tenant):
         assert box.output("ls", "bash") == "first\n"
 
 
+def test_a_passing_fault_of_the_service_loses_nothing(second, tenant):
+    with (
+        recorder(second.url) as wire,
+        remote_installation(tenant, QUICK, url=wire.url) as gateway,
+        gateway,
+    ):
+        box = Box(gateway.new_user())
+        box.output("x = 1")
+        wire.faults += ["/pause", "/connect", "/Start", "/Start", *["DELETE"] * 4]
+        wait_until(lambda: states(tenant) == ["paused"])
+        result = box.run("open('made', 'w').close(); x")
+        assert (result["stdout"], result["state_lost"], box.files.paths()) == (
+            "1\n",
+            False,
+            ["made"],
+        )
+        box.delete()
+        assert wire.faults == []
+        wait_until(lambda: states(tenant) == [])
+
+
 def test_an_idle_sandbox_is_paused_and_a_long_cell_outlasts_its_lease(tenant):
     with remote_installation(tenant, QUICK) as gateway, gateway:
         box = Box(gateway.new_user())

@@ -101,6 +101,21 @@ def test_a_change_between_cells_shows_in_the_next(box):
     assert (result["stdout"], result["files"]) == ("2now a file", [])
 
 
+def test_a_profile_and_locked_folders_are_files_like_others(box):
+    box.output("x=1; echo 'echo welcome' > .profile; mkdir ro; touch ro/old; chmod 555 ro", "bash")
+    box.files.put("ro/new", b"new")
+    box.files.delete("ro/old")
+    result = box.run("echo $x; ls ro; stat -c %a ro", "bash")
+    assert (result["stdout"], result["state_lost"]) == ("1\nnew\n555\n", False)
+
+
+def test_files_that_come_and_go_in_the_background_harm_no_cell(box):
+    box.output("while :; do touch t{1..20}; rm t*; done >/dev/null 2>&1 &", "bash")
+    for number in range(5):
+        assert not box.run(f"echo 1 > out{number}", "bash")["state_lost"]
+    assert {f"out{number}" for number in range(5)} <= set(box.files.paths())
+
+
 def test_a_moved_folder_and_a_write_through_a_mapping_are_saved(box):
     box.output("import os, mmap; os.mkdir('a'); open('a/f', 'wb').write(b'0000');")
     box.output("os.rename('a', 'b'); f = open('b/f', 'r+b'); m = mmap.mmap(f.fileno(), 4); m[0];")

@@ -246,4 +246,4 @@ def test_the_settings_for_https_start_a_server_whose_links_have_its_public_url(t
 
 def test_the_program_for_e2b(reader):
     printed = reader.follow("docs/e2b.md")
-    assert "7" in "".join(printed) and "3 sales.csv" in "".join(printed)
+    assert "['7\\n']" in printed and "3 sales.csv" in printed

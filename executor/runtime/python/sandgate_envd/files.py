@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from sandgate_envd import metadata
 from sandgate_envd.calls import END, HOME, PIECE_BYTES, Call, CallError, Fields, absolute
 
+UPLOAD_PREFIX = ".e2b-upload-"
 FILE_MODE = 0o644
 MAX_HELD_BYTES = 4 * 1024 * 1024
 MAX_ENTRIES = 50_000
@@ -66,6 +67,15 @@ def walk(folder: str, depth: int) -> Iterator[str]:
                 yield from walk(entry.path, depth - 1)
 
 
+def unlock_folders(top: str) -> None:
+    """At E2B these calls are root's, whom no mode stops."""
+    if (mode := os.stat(top).st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+        os.chmod(top, mode | stat.S_IRWXU)
+    for entry in list(os.scandir(top)):
+        if entry.is_dir(follow_symlinks=False):
+            unlock_folders(entry.path)
+
+
 async def show(call: Call) -> None:
     call.send({"entry": describe(absolute(call.request.get("path")), metadata.load())})
 
@@ -111,6 +121,7 @@ async def remove(call: Call) -> None:
     if os.path.ismount(path) or f"{HOME}/".startswith(f"{path}/"):
         raise CallError("permission_denied", f"{path} is a part of the sandbox, and must stay")
     if os.path.isdir(path) and not os.path.islink(path):
+        unlock_folders(path)
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.remove(path)
@@ -147,19 +158,23 @@ def write_in_place(path: str, content: bytes) -> None:
             file.truncate()
 
 
-async def write_beside(call: Call, path: str, start: bytes) -> None:
+async def write_beside(rest: Call | None, path: str, start: bytes) -> None:
     """The old file stays until the new one is whole."""
-    descriptor, temporary = tempfile.mkstemp(prefix=".upload-", dir=os.path.dirname(path))
-    try:
-        with open(descriptor, "wb") as file:
+    descriptor, temporary = tempfile.mkstemp(prefix=UPLOAD_PREFIX, dir=os.path.dirname(path))
+    with open(descriptor, "wb") as file:
+        try:
             file.write(start)
-            while (frame := await call.receive())[0] != END:
+            while rest and (frame := await rest.receive())[0] != END:
                 file.write(frame[1])
-        os.chmod(temporary, os.stat(path).st_mode & 0o777 if os.path.exists(path) else FILE_MODE)
-        os.replace(temporary, path)
-    except BaseException:
-        os.remove(temporary)
-        raise
+            file.flush()
+            os.fchmod(
+                descriptor, os.stat(path).st_mode & 0o777 if os.path.exists(path) else FILE_MODE
+            )
+            os.replace(temporary, path)
+        except BaseException:
+            os.remove(temporary)
+            raise
+        file.truncate()  # Watchers wait for a write to the new name.
 
 
 async def upload(call: Call) -> None:
@@ -168,10 +183,11 @@ async def upload(call: Call) -> None:
     held = bytearray()
     while len(held) <= MAX_HELD_BYTES and (frame := await call.receive())[0] != END:
         held += frame[1]
-    if len(held) <= MAX_HELD_BYTES:
+    is_whole = len(held) <= MAX_HELD_BYTES
+    if is_whole and (os.access(path, os.W_OK) or not os.path.isfile(path)):
         write_in_place(path, bytes(held))
     else:
-        await write_beside(call, os.path.realpath(path), bytes(held))
+        await write_beside(None if is_whole else call, os.path.realpath(path), bytes(held))
     values = call.request["metadata"]
     metadata.attach(path, values)
     call.send({"name": os.path.basename(path), "path": path, "type": "file", "metadata": values})

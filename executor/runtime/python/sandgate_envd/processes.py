@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import fcntl
 import functools
 import os
@@ -9,13 +10,16 @@ import signal
 import struct
 import subprocess
 import termios
+from typing import Any
 
 from sandgate_envd import children
 from sandgate_envd.calls import Call, CallError, Fields, absolute
 
 SIGNALS = {"SIGNAL_SIGKILL": signal.SIGKILL, "SIGNAL_SIGTERM": signal.SIGTERM}
-# For what a child of the command still writes. One that stays, as a server does, is not awaited.
+# A command ends when its output does, but a terminal ends with its shell.
 LAST_OUTPUT_S = 0.2
+# What a client has not read yet. Beyond it, the command waits.
+MAX_UNREAD_BYTES = 64 * 1024 * 1024
 # The gateway first tells the client that its time is up.
 KILL_DELAY_S = 0.25
 
@@ -60,7 +64,11 @@ class Process:
             for name, descriptor in ours.items()
         ]
         self.exit = children.exit_of(self.pid)
-        self.end = asyncio.create_task(self.await_end(call.timeout))
+        self.killed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.timer: asyncio.TimerHandle | None = None
+        if call.timeout:
+            self.kill_after(call.timeout + KILL_DELAY_S)
+        self.end = asyncio.create_task(self.await_end())
         running[self.pid] = self
 
     def open_streams(self, request: Fields, ours: dict[str, int], theirs: list[int]) -> None:
@@ -102,12 +110,27 @@ class Process:
         for call in list(self.followers):
             await call.catch_up()
 
-    async def await_end(self, timeout: float | None) -> Fields:
-        await asyncio.wait([self.exit], timeout=timeout and timeout + KILL_DELAY_S)
-        children.signal_group(self.pid)
+    def kill_after(self, seconds: float) -> None:
+        """In steps, each of which counts once however long a pause of the sandbox makes it."""
+        step = min(seconds, 1.0)
+        then = functools.partial(self.kill_after, seconds - step) if seconds > step else self.kill
+        self.timer = asyncio.get_running_loop().call_later(step, then)
+
+    def kill(self, number: int = signal.SIGKILL) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+        if number == signal.SIGKILL and not self.killed.done():
+            self.killed.set_result(None)
+
+    async def await_end(self) -> Fields:
         code = self.child.returncode = await self.exit
+        silence = asyncio.create_task(asyncio.wait([output.pump for output in self.outputs]))
+        ends: list[asyncio.Future[Any]] = [silence, self.killed]
+        patience = LAST_OUTPUT_S if self.is_terminal else None
+        await asyncio.wait(ends, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         del running[self.pid]
-        await asyncio.wait([output.pump for output in self.outputs], timeout=LAST_OUTPUT_S)
+        if self.timer:
+            self.timer.cancel()
         for output in self.outputs:
             output.read_waiting()
         if not self.writing.locked():
@@ -120,6 +143,7 @@ class Process:
 
     async def follow(self, call: Call) -> None:
         call.send({"event": {"start": {"pid": self.pid}}})
+        call.writer.transport.set_write_buffer_limits(MAX_UNREAD_BYTES)
         self.followers.add(call)
         try:
             end = await asyncio.shield(self.end)
@@ -185,9 +209,9 @@ async def close_stdin(call: Call) -> None:
 
 async def send_signal(call: Call) -> None:
     process, number = chosen_by(call), SIGNALS[call.request["signal"]]
-    children.signal_group(process.pid, number)
+    process.kill(number)
     if number == signal.SIGKILL:
-        await asyncio.shield(process.exit)
+        await asyncio.shield(process.end)
     call.send({})
 
 

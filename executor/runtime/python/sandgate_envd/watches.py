@@ -89,7 +89,7 @@ class Watcher:
                     self.add(entry.path, is_new)
 
     def note(self, path: str, kind: str) -> None:
-        if path.startswith(metadata.STORE):
+        if path.startswith(metadata.STORE) or f"/{files.UPLOAD_PREFIX}" in path:
             return
         name = files.as_text(os.path.relpath(path, self.top))
         event: Fields = {"name": name, "type": f"EVENT_TYPE_{kind}"}
