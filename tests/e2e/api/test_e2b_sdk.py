@@ -87,11 +87,11 @@ def test_a_command_is_not_held_up_by_its_client_and_ends_with_its_output(sandbox
 
 
 def test_no_mode_stops_a_call_and_a_large_upload_is_a_write(sandbox):
-    sandbox.commands.run("mkdir -p m/n; touch m/n/f locked; chmod -R a-w m locked")
     watch = sandbox.files.watch_dir("/home/user")
     sandbox.files.write("large", bytes(5_000_000))
     events = {(event.name, event.type.value) for event in watch.get_new_events()}
     assert events == {("large", "create"), ("large", "write")}
+    sandbox.commands.run("mkdir -p m/n; touch m/n/f locked; chmod -R a-w m locked")
     sandbox.files.write("locked", "new")
     sandbox.files.remove("m")
     assert (sandbox.files.read("locked"), sandbox.files.exists("m")) == ("new", False)

@@ -220,7 +220,7 @@ def test_every_request_is_one_that_e2bs_sdk_makes_too(second, tenant, monkeypatc
             lifecycle={"on_timeout": "kill", "paused_retention": 60},
         )
         sandbox.files.write("a", "b", user="root")
-        sandbox.commands.run("true", user="root")
+        sandbox.commands.run("true", user="root", envs={"a": "b"})
         context = sandbox.create_code_context(cwd="/tmp", language="python")
         sandbox.run_code("1", context=context, envs={"a": "b"})
         sandbox.set_timeout(60)
