@@ -42,7 +42,7 @@ Result<std::string> proven_id(Machines& machines, Proof proof, const http::Excha
   if (proof == Proof::kTokenOrSignature && !exchange.query("signature").empty()) {
     return signer_of(machines, exchange);
   }
-  const std::string id(exchange.header("E2b-Sandbox-Id"));
+  std::string id(exchange.header("E2b-Sandbox-Id"));
   const auto shows = [&](std::string_view header, Machines::Token kind) {
     return equals_constant_time(exchange.header(header), machines.token_of(id, kind));
   };
