@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -21,6 +22,15 @@ class DiskSpace;
 struct Sql {
   consteval Sql(const char* literal) : text(literal) {}
   const char* text;
+};
+
+// A statement for any number of rows: `row` is repeated, with commas, between the other two parts.
+// Each bare ? in it takes the row's next value. None may be NULL, since PostgreSQL prepares a
+// statement for each pattern of NULLs.
+struct SqlRows {
+  Sql before;
+  Sql row;
+  Sql after = "";
 };
 
 struct Blob {
@@ -77,6 +87,11 @@ class Transaction {
   virtual Result<std::int64_t> execute(Sql sql, SqlValues values = {}) = 0;
   // `visit` must not run the same statement again.
   virtual Status for_each(Sql sql, SqlValues values,
+                          const std::function<Status(const Row&)>& visit) = 0;
+  // `rows` has the values of one row after another, and `shared` those of ?1, ?2 in the other
+  // parts. Many rows take a few statements, in their order, and no rows take none. `visit` may be
+  // empty, and must not use the transaction.
+  virtual Status for_rows(const SqlRows& sql, SqlValues shared, std::span<const SqlValue> rows,
                           const std::function<Status(const Row&)>& visit) = 0;
   // Several statements with no bound values; for migrations.
   virtual Status execute_script(std::string_view script) = 0;

@@ -1,7 +1,9 @@
 // One connection of either kind of database. Only common/ sees it; stores see a Transaction.
 #pragma once
 
+#include <map>
 #include <span>
+#include <tuple>
 
 #include "common/database.h"
 
@@ -21,6 +23,13 @@ class DatabaseConnection : public Transaction {
   // must not use this connection.
   virtual Status run_built(const std::string& sql, std::span<const SqlValue> values,
                            const Visitor& visit) = 0;
+
+  Status for_rows(const SqlRows& sql, SqlValues shared, std::span<const SqlValue> rows,
+                  const Visitor& visit) final;
+
+ private:
+  // By the addresses of the three literals, and the number of rows.
+  std::map<std::tuple<const char*, const char*, const char*, std::size_t>, std::string> repeated_;
 };
 
 }  // namespace sandgate

@@ -165,7 +165,7 @@ struct Billing::State {
   Result<NanoCredits> write(const Ending& ending) {
     NanoCredits paid = 0;
     if (ending.charge) {
-      TRY(const HoldStore::Settlement settlement, store.settle(ending.hold, *ending.charge));
+      TRY(const Settlement settlement, store.settle(ending.hold, *ending.charge));
       paid = settlement.paid;
       if (settlement.shortfall > 0) {
         report_shortfall(ending.hold, ending.charge->model, settlement.shortfall);

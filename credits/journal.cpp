@@ -2,40 +2,100 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <tuple>
+
 #include "common/crypto.h"
 #include "credits/amount.h"
 
 namespace sandgate::credits {
 namespace {
 
-Status insert(Transaction& transaction, const Entry& entry) {
-  const TokenUsage& usage = entry.usage;
-  TRY_OK(transaction.execute(
-      "INSERT INTO journal (" SANDGATE_ENTRY_COLUMNS
-      ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, "
-      "?19, ?20, ?21, ?22, ?23, ?24, ?25)",
-      {entry.id,        entry.account_id, entry.number,      entry.created_at,     entry.kind,
-       entry.from_book, entry.to_book,    entry.amount,      entry.balance,        entry.reason,
-       entry.refers_to, entry.user_id,    entry.key_id,      entry.request_id,     entry.model,
-       usage.input,     usage.cache_read, usage.cache_write, usage.cache_write_1h, usage.output,
-       usage.reasoning, entry.duration,   entry.is_estimate, entry.baseline_cost,  entry.prices}));
-  return {};
+Status insert(Transaction& transaction, std::span<const Entry> entries) {
+  std::vector<SqlValue> rows;
+  for (const Entry& entry : entries) {
+    const TokenUsage& usage = entry.usage;
+    const SqlValue refers_to = entry.refers_to ? SqlValue(*entry.refers_to) : SqlValue("");
+    rows.insert(
+        rows.end(),
+        {entry.id,        entry.account_id, entry.number,      entry.created_at,     entry.kind,
+         entry.from_book, entry.to_book,    entry.amount,      entry.balance,        entry.reason,
+         refers_to,       entry.user_id,    entry.key_id,      entry.request_id,     entry.model,
+         usage.input,     usage.cache_read, usage.cache_write, usage.cache_write_1h, usage.output,
+         usage.reasoning, entry.duration,   entry.is_estimate, entry.baseline_cost,  entry.prices});
+  }
+  return transaction.for_rows({.before = "INSERT INTO journal (" SANDGATE_ENTRY_COLUMNS ") VALUES",
+                               .row = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, "
+                                      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+                              {}, rows, nullptr);
 }
 
-Status add_to_daily_usage(Transaction& transaction, const Entry& entry) {
-  const UsageSums sums = UsageSums::of(entry);
-  TRY_OK(transaction.execute(
-      "INSERT INTO daily_usage (account_id, key_id, day, model, user_id, charges, input_tokens, "
-      "output_tokens, cost, baseline_cost, refunded) "
-      "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) "
-      "ON CONFLICT (account_id, key_id, day, model, user_id) DO UPDATE SET "
-      "charges = daily_usage.charges + ?6, input_tokens = daily_usage.input_tokens + ?7, "
-      "output_tokens = daily_usage.output_tokens + ?8, cost = daily_usage.cost + ?9, "
-      "baseline_cost = daily_usage.baseline_cost + ?10, refunded = daily_usage.refunded + ?11",
-      {entry.account_id, entry.key_id, entry.created_at / kDay, entry.model, entry.user_id,
-       sums.charges, sums.input_tokens, sums.output_tokens, sums.cost, sums.baseline_cost,
-       sums.refunded}));
-  return {};
+Status add_to_daily_usage(Transaction& transaction, std::span<const Entry> entries) {
+  using KeyDayModelUser =
+      std::tuple<std::string_view, std::int64_t, std::string_view, std::string_view>;
+  std::map<KeyDayModelUser, UsageSums> days;
+  for (const Entry& entry : entries) {
+    if (entry.is_charge() || entry.is_refund()) {
+      days[{entry.key_id, entry.created_at / kDay, entry.model, entry.user_id}] +=
+          UsageSums::of(entry);
+    }
+  }
+  std::vector<SqlValue> rows;
+  for (const auto& [group, sums] : days) {
+    const auto& [key_id, day, model, user_id] = group;
+    rows.insert(rows.end(), {entries.front().account_id, key_id, day, model, user_id, sums.charges,
+                             sums.input_tokens, sums.output_tokens, sums.cost, sums.baseline_cost,
+                             sums.refunded});
+  }
+  return transaction.for_rows(
+      {.before = "INSERT INTO daily_usage (account_id, key_id, day, model, user_id, charges, "
+                 "input_tokens, output_tokens, cost, baseline_cost, refunded) VALUES",
+       .row = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+       .after = "ON CONFLICT (account_id, key_id, day, model, user_id) DO UPDATE SET "
+                "charges = daily_usage.charges + excluded.charges, "
+                "input_tokens = daily_usage.input_tokens + excluded.input_tokens, "
+                "output_tokens = daily_usage.output_tokens + excluded.output_tokens, "
+                "cost = daily_usage.cost + excluded.cost, "
+                "baseline_cost = daily_usage.baseline_cost + excluded.baseline_cost, "
+                "refunded = daily_usage.refunded + excluded.refunded"},
+      {}, rows, nullptr);
+}
+
+// Only the last balance is checked, so among several entries none may add to it.
+Result<bool> try_append(Transaction& transaction, std::span<Entry> entries, NanoCredits freed) {
+  const std::string& account_id = entries.front().account_id;
+  NanoCredits change = 0;
+  for (const Entry& entry : entries) {
+    CHECK_INVARIANT(entry.amount >= 0 && entry.amount <= kMaxAmount);
+    CHECK_INVARIANT(entry.account_id == account_id && (entries.size() == 1 || entry.change() <= 0));
+    change += entry.change();
+    if (change < -kMaxAmount) {
+      return false;
+    }
+  }
+  TRY(const auto account,
+      transaction.query_one(
+          "UPDATE accounts SET balance = balance + ?2, held = held - ?3, entries = entries + ?5 "
+          "WHERE id = ?1 AND balance + ?2 BETWEEN 0 AND ?4 RETURNING balance, entries",
+          {account_id, change, freed, kMaxAmount, entries.size()}));
+  if (!account) {
+    return false;
+  }
+  NanoCredits balance = account->integer(0) - change;
+  std::int64_t number = account->integer(1) - std::ssize(entries);
+  for (Entry& entry : entries) {
+    balance += entry.change();
+    entry.balance = balance;
+    entry.number = ++number;
+  }
+  TRY_OK(insert(transaction, entries));
+  TRY_OK(add_to_daily_usage(transaction, entries));
+  if (change > 0) {
+    TRY_OK(transaction.execute(
+        "DELETE FROM low_balance_notices WHERE account_id = ?1 AND threshold <= ?2",
+        {account_id, balance}));
+  }
+  return true;
 }
 
 }  // namespace
@@ -87,36 +147,20 @@ Entry make_entry(const Movement& movement, std::string account_id, NanoCredits a
           .amount = amount};
 }
 
-Result<bool> try_post(Transaction& transaction, Entry& entry, NanoCredits freed) {
-  CHECK_INVARIANT(entry.amount >= 0 && entry.amount <= kMaxAmount);
-  TRY(const auto account,
-      transaction.query_one(
-          "UPDATE accounts SET balance = balance + ?2, held = held - ?3, entries = entries + 1 "
-          "WHERE id = ?1 AND balance + ?2 BETWEEN 0 AND ?4 RETURNING balance, entries",
-          {entry.account_id, entry.change(), freed, kMaxAmount}));
-  if (!account) {
-    return false;
-  }
-  entry.balance = account->integer(0);
-  entry.number = account->integer(1);
-  TRY_OK(insert(transaction, entry));
-  if (entry.is_charge() || entry.is_refund()) {
-    TRY_OK(add_to_daily_usage(transaction, entry));
-  }
-  if (entry.change() > 0) {
-    TRY_OK(transaction.execute(
-        "DELETE FROM low_balance_notices WHERE account_id = ?1 AND threshold <= ?2",
-        {entry.account_id, entry.balance}));
-  }
-  return true;
+Result<bool> try_post(Transaction& transaction, Entry& entry) {
+  return try_append(transaction, {&entry, 1}, 0);
 }
 
-Status post(Transaction& transaction, Entry& entry, NanoCredits freed) {
-  TRY(const bool is_posted, try_post(transaction, entry, freed));
+Status post(Transaction& transaction, Entry& entry) {
+  return post_all(transaction, {&entry, 1}, 0);
+}
+
+Status post_all(Transaction& transaction, std::span<Entry> entries, NanoCredits freed) {
+  TRY(const bool is_posted, try_append(transaction, entries, freed));
   if (!is_posted) {
     return invalid_field("amount",
                          fmt::format("would take the balance of {} out of the range from 0 to {}",
-                                     entry.account_id, kMaxAmount / kNanoPerCredit));
+                                     entries.front().account_id, kMaxAmount / kNanoPerCredit));
   }
   return {};
 }

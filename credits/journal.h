@@ -93,11 +93,14 @@ struct UsageSums {
 Entry make_entry(const Movement& movement, std::string account_id, NanoCredits amount,
                  UnixMillis time, std::string id = {});
 
-// Appends the entry, filling in its number and balance, and frees `freed` of the held credit.
-// False, with nothing changed, if the balance would go below zero or above kMaxAmount.
-Result<bool> try_post(Transaction& transaction, Entry& entry, NanoCredits freed = 0);
+// Appends the entry, filling in its number and balance. False, with nothing changed, if the balance
+// would go below zero or above kMaxAmount.
+Result<bool> try_post(Transaction& transaction, Entry& entry);
 // The same, but a balance out of range is an error.
-Status post(Transaction& transaction, Entry& entry, NanoCredits freed = 0);
+Status post(Transaction& transaction, Entry& entry);
+// The same for one or more entries of one account that take from it, and frees `freed` of its held
+// credit.
+Status post_all(Transaction& transaction, std::span<Entry> entries, NanoCredits freed);
 
 Result<std::optional<Entry>> find_entry(Transaction& transaction, std::string_view id);
 // What is left of a charge after its refunds.
