@@ -14,16 +14,25 @@ constexpr std::int64_t kBytesPerKey = kCopies * sizeof(std::string);
 // The parser makes room for four members in each object.
 constexpr std::int64_t kBytesPerObject = kBytesPerValue + 3 * sizeof(JsonMember);
 
+// The size of the text, if the string does not end.
+std::size_t closing_quote(std::string_view text, std::size_t opening_quote) {
+  std::size_t at = opening_quote;
+  while ((at = text.find('"', at + 1)) != std::string_view::npos) {
+    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) {
+      return at;
+    }
+  }
+  return text.size();
+}
+
 // An upper bound, from the punctuation outside strings. Strings' own bytes count with the body.
 std::int64_t tree_bytes(std::string_view text) {
   std::int64_t bytes = 0;
-  bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char character = text[at];
     if (character == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      at += character == '\\' ? 1 : 0;
+      at = closing_quote(text, at);
     } else if (character == ',' || character == '[') {
       bytes += kBytesPerValue;
     } else if (character == ':') {

@@ -295,8 +295,18 @@ Result<JsonView> JsonIndex::read(std::string& text, Source source) {
 
 std::int64_t JsonIndex::most_bytes_for_request(std::string_view text) {
   // Each value but the first follows one of these. Those inside strings only loosen the bound.
-  const auto values = static_cast<std::size_t>(std::ranges::count_if(
-      text, [](char byte) { return byte == ',' || byte == '[' || byte == '{'; }));
+  const auto opens_value = [](char byte) { return byte == ',' || byte == '[' || byte == '{'; };
+  // The compiler turns a block of a fixed size into vector instructions.
+  constexpr std::size_t kBlock = 128;
+  std::size_t values = 0;
+  for (; text.size() >= kBlock; text.remove_prefix(kBlock)) {
+    std::uint8_t in_block = 0;
+    for (std::size_t at = 0; at < kBlock; ++at) {
+      in_block += opens_value(text[at]) ? 1 : 0;
+    }
+    values += in_block;
+  }
+  values += std::ranges::count_if(text, opens_value);
   // While the list grows, the old one and one of twice its size both exist.
   return static_cast<std::int64_t>(3 * sizeof(JsonSpan) * std::min(values + 1, kMaxRequestValues));
 }
