@@ -1,15 +1,19 @@
-"""Requests per second and added latency, beside nginx and, with --peers, Portkey and LiteLLM."""
+"""Requests per second and added latency, beside nginx and, with --peers, other gateways."""
 
 import argparse
 import contextlib
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import agent_turn
 import peers
 from harness import Gateway
-from load import Target, fixed_provider, plain_proxy, provider_environment, wrk
+from load import Target, answer_of, fixed_provider, plain_proxy, provider_environment, wrk
 
+PEERS = ("tensorzero", "portkey", "litellm")
 QUESTION = "What is the capital of France?"
 LONG_PROMPT = "The quarterly report follows.\nSales rose in every region but one. " * 1540
 
@@ -18,21 +22,55 @@ def chat(model, text=QUESTION):
     return {"model": model, "messages": [{"role": "user", "content": text}]}
 
 
-def start_targets(stack, folder, with_peers):
-    provider = stack.enter_context(fixed_provider(folder))
+@dataclass
+class Workload:
+    title: str
+    provider: Callable
+    request: Callable
+    is_whole_answer: Callable
+    further_requests: dict
+
+
+WORKLOADS = (
+    Workload(
+        "A short request",
+        fixed_provider,
+        chat,
+        lambda answer: "Paris." in answer,
+        {"  100 KB prompt": chat("gpt-4.1-mini", LONG_PROMPT)},
+    ),
+    Workload(
+        "A coding agent's request",
+        agent_turn.provider,
+        agent_turn.request,
+        lambda answer: answer.count(" word") >= 55 and "[DONE]" in answer,
+        {},
+    ),
+)
+
+
+def start_targets(stack, folder, workload, peer_names):
+    provider = stack.enter_context(workload.provider(folder))
     gateway = stack.enter_context(Gateway(folder / "sandgate", env=provider_environment(provider)))
     key = {"Authorization": f"Bearer {gateway.new_user('1000000').key}"}
-    plain = chat("gpt-4.1-mini")
+    plain = workload.request("gpt-4.1-mini")
+    bodies = {
+        "Sandgate": plain,
+        "  with auto": workload.request("auto"),
+        "  to Anthropic": workload.request("claude-haiku-4-5"),
+        **workload.further_requests,
+    }
     targets = {
         "no gateway": Target(provider, {}, plain),
         "nginx": Target(stack.enter_context(plain_proxy(folder, provider)), {}, plain),
-        "Sandgate": Target(gateway.url, key, plain),
-        "  with auto": Target(gateway.url, key, chat("auto")),
-        "  to Anthropic": Target(gateway.url, key, chat("claude-haiku-4-5")),
-        "  100 KB prompt": Target(gateway.url, key, chat("gpt-4.1-mini", LONG_PROMPT)),
+        **{name: Target(gateway.url, key, body) for name, body in bodies.items()},
     }
-    for peer in (peers.portkey, peers.litellm) if with_peers else ():
-        name, targets[name] = stack.enter_context(peer(folder, provider, plain))
+    for peer in peer_names:
+        name, targets[name] = stack.enter_context(getattr(peers, peer)(folder, provider, plain))
+    # wrk sees only the status, and a stream can fail after that.
+    for name, target in targets.items():
+        answer = answer_of(target)
+        assert workload.is_whole_answer(answer), f"{name}: {answer}"
     return gateway, targets
 
 
@@ -48,28 +86,33 @@ def measure(folder, targets, rounds, seconds):
     return {name: [median(column) for column in zip(*runs[name], strict=True)] for name in runs}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", action="store_true")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=3)
-    options = parser.parse_args()
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        gateway, targets = start_targets(stack, folder, options.peers)
-        results = measure(folder, targets, options.rounds, options.seconds)
-        verified = gateway.run("ledger", "verify")
-        assert verified.returncode == 0, verified.stderr
-
+def report(title, results):
     _, direct_us = results.pop("no gateway")
     own_rate, own_us = results["Sandgate"]
-    print(f"{'':18}{'requests/s':>11}{'x Sandgate':>12}{'added ms':>10}{'x Sandgate':>12}")
+    print(f"{title:26}{'requests/s':>11}{'x Sandgate':>12}{'added ms':>10}{'x Sandgate':>12}")
     for name, (rate, latency_us) in results.items():
         added = latency_us - direct_us
         print(
-            f"{name:18}{rate:11,.0f}{rate / own_rate:12.3f}"
+            f"{name:26}{rate:11,.0f}{rate / own_rate:12.3f}"
             f"{added / 1000:10.3f}{added / (own_us - direct_us):12.2f}"
         )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, help="all of them, if none is named")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=3)
+    options = parser.parse_args()
+    peer_names = () if options.peers is None else options.peers or PEERS
+    for workload in WORKLOADS:
+        with contextlib.ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            gateway, targets = start_targets(stack, folder, workload, peer_names)
+            results = measure(folder, targets, options.rounds, options.seconds)
+            verified = gateway.run("ledger", "verify")
+            assert verified.returncode == 0, verified.stderr
+        report(workload.title, results)
     print("Requests/s at 64 connections; added median latency at one.")
 
 

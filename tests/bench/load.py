@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def nginx(folder, locations, upstreams=""):
         events {{ worker_connections 4096; }}
         http {{
             access_log off; keepalive_requests 100000000; client_max_body_size 64m;
+            client_body_buffer_size 256k;
             {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
             {upstreams}
             server {{ listen 127.0.0.1:{port}; default_type application/json; {locations} }}
@@ -114,12 +116,22 @@ class Target:
     url: str
     headers: dict
     body: dict
+    path: str = "/v1/chat/completions"
 
 
 @dataclass
 class Measured:
     per_second: float
     median_us: float
+
+
+def answer_of(target):
+    headers = {"Content-Type": "application/json", **target.headers}
+    request = urllib.request.Request(
+        target.url + target.path, json.dumps(target.body).encode(), headers
+    )
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+        return reply.read().decode()
 
 
 def wrk(folder, target, connections, seconds):
@@ -131,7 +143,7 @@ def wrk(folder, target, connections, seconds):
     )
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "--latency"]
     report = subprocess.check_output(
-        ["wrk", *options, "-s", script, f"{target.url}/v1/chat/completions"], text=True
+        ["wrk", *options, "-s", script, target.url + target.path], text=True
     )
     if "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(f"some requests failed:\n{report}")

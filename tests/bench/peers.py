@@ -20,6 +20,51 @@ Server.prototype.listen = function (port, ...rest) {
 };
 """
 
+# The wheel's gateway picks its own port. It has no keys and no database.
+TENSORZERO_VERSION = "2026.6.0"
+SERVE_TENSORZERO = """
+import sys, tensorzero
+gateway = tensorzero._start_http_gateway(
+    config_file=sys.argv[1], async_setup=False,
+    clickhouse_url=None, postgres_url=None, valkey_url=None,
+)
+print(gateway.base_url, flush=True)
+sys.stdin.read()
+"""
+
+
+@contextlib.contextmanager
+def tensorzero(folder, provider, body):
+    programs = CACHE / "tensorzero" / "bin"
+    if not programs.exists():
+        subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+    install = [programs / "pip", "install", "--quiet", f"tensorzero=={TENSORZERO_VERSION}"]
+    subprocess.run(install, check=True)
+    config = Path(folder) / "tensorzero.toml"
+    config.write_text(f"""
+gateway = {{disable_pseudonymous_usage_analytics = true, observability.enabled = false}}
+models.fixed.routing = ["nginx"]
+[models.fixed.providers.nginx]
+type = "openai"
+model_name = "{body["model"]}"
+api_base = "{provider}/v1/"
+""")
+    with subprocess.Popen(
+        [programs / "python", "-c", SERVE_TENSORZERO, config],
+        env={"OPENAI_API_KEY": "made-up", "RUST_LOG": "error"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            url = process.stdout.readline().strip()
+            if not url.startswith("http://127.0.0.1:"):
+                raise RuntimeError(f"TensorZero did not start: {url}")
+            named = {**body, "model": "tensorzero::model_name::fixed"}
+            yield f"TensorZero {TENSORZERO_VERSION}", Target(url, {}, named, "/chat/completions")
+        finally:
+            process.kill()
+
 
 @contextlib.contextmanager
 def portkey(folder, provider, body):

@@ -169,3 +169,8 @@ Status run_guest() {
 }
 
 }  // namespace sandgate::executor
+
+#ifdef __SANITIZE_ADDRESS__
+// In the guest, the preloaded library comes before ASan's. It replaces nothing that ASan needs.
+extern "C" const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+#endif
