@@ -33,7 +33,11 @@ constexpr Oid kNumeric = 1700;
 // One lock for all writers gives the stores the same serial order that SQLite does. Commits are
 // always synced: the database can crash apart from this process, and must not forget a hold whose
 // request is still running. A node that freezes while it has the lock is cut off.
+// A table such as the holds is nearly empty when a statement is planned, and then fills with dead
+// rows. Only a plain index scan learns to skip those. Forbidding the others makes some plans look
+// costly enough to compile, which they are not.
 constexpr const char* kWriterSettings =
+    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;"
     "SET synchronous_commit = on; SET lock_timeout = '5s';"
     "SET idle_in_transaction_session_timeout = '15s'; SET client_min_messages = error";
 constexpr const char* kBeginWrite =

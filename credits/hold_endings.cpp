@@ -113,14 +113,18 @@ Result<std::set<std::string>> take_holds(Transaction& transaction, std::string_v
   for (const Pending& pending : all) {
     ids.emplace_back(pending.ending->hold->id);
   }
+  // Without the range, PostgreSQL may walk over every hold that the account has had since the last
+  // vacuum. Ids begin with their time, so it is narrow.
+  const auto [first, last] = std::ranges::minmax(ids, {}, &SqlValue::bytes);
   std::set<std::string> taken;
-  TRY_OK(transaction.for_rows({.before = "DELETE FROM holds WHERE account_id = ?1 AND id IN (",
-                               .row = "?",
-                               .after = ") RETURNING id"},
-                              {account_id}, ids, [&](const Row& row) {
-                                taken.insert(row.text(0));
-                                return Status();
-                              }));
+  TRY_OK(transaction.for_rows(
+      {.before = "DELETE FROM holds WHERE account_id = ?1 AND id BETWEEN ?2 AND ?3 AND id IN (",
+       .row = "?",
+       .after = ") RETURNING id"},
+      {account_id, first, last}, ids, [&](const Row& row) {
+        taken.insert(row.text(0));
+        return Status();
+      }));
   return taken;
 }
 

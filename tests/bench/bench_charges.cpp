@@ -15,7 +15,13 @@
 namespace sandgate::credits {
 namespace {
 
-constexpr Millis kDuration = 3 * kSecond;
+struct Load {
+  int clients;
+  Millis duration;
+};
+// The long run shows whether the rows that ended holds leave behind slow the database down.
+constexpr Load kLoads[] = {
+    {1, 3 * kSecond}, {16, 3 * kSecond}, {128, 3 * kSecond}, {128, 30 * kSecond}};
 constexpr NanoCredits kBalance = 1'000'000 * kNanoPerCredit;
 constexpr NanoCredits kCost = 1000;
 
@@ -34,15 +40,15 @@ Status charge(Billing& billing, const Caller& caller) {
 }
 
 // All clients share one account, and the count is what its balance shows.
-Result<std::int64_t> charges_per_second(Database& database, Billing& billing, int clients) {
+Result<std::int64_t> charges_per_second(Database& database, Billing& billing, Load load) {
   TRY(const Caller caller, new_caller(database));
   const Millis start = steady_ms();
   std::atomic<bool> has_failed = false;
   std::vector<std::jthread> threads;
-  threads.reserve(clients);
-  for (int client = 0; client < clients; ++client) {
+  threads.reserve(load.clients);
+  for (int client = 0; client < load.clients; ++client) {
     threads.emplace_back([&] {
-      while (!has_failed && steady_ms() < start + kDuration) {
+      while (!has_failed && steady_ms() < start + load.duration) {
         if (!charge(billing, caller)) {
           has_failed = true;
         }
@@ -61,15 +67,15 @@ Result<std::int64_t> charges_per_second(Database& database, Billing& billing, in
 Status measure(std::string_view name, Database& database) {
   TRY(const auto billing,
       Billing::open(database, system_clock(), {.node_id = "bench", .is_only_node = false}));
-  for (const int clients : {1, 16, 128}) {
-    TRY(const std::int64_t rate, charges_per_second(database, *billing, clients));
-    fmt::print("{:<12}{:>8}{:>12}\n", name, clients, rate);
+  for (const Load load : kLoads) {
+    TRY(const std::int64_t rate, charges_per_second(database, *billing, load));
+    fmt::print("{:<12}{:>8}{:>9}{:>12}\n", name, load.clients, load.duration / kSecond, rate);
   }
   return {};
 }
 
 Status run() {
-  fmt::print("{:<12}{:>8}{:>12}\n", "database", "clients", "charges/s");
+  fmt::print("{:<12}{:>8}{:>9}{:>12}\n", "database", "clients", "seconds", "charges/s");
   const test::TempFolder folder;
   TRY(const auto sqlite, open_sqlite(folder / "ledger.db"));
   TRY_OK(measure("SQLite", *sqlite));
