@@ -120,6 +120,7 @@ Result<Installed> Installer::provide(PackageLock& lock, const std::string& accou
     if (!lease) {
       TRY(lease, install(set, account_id, should_stop));
     }
+    set.is_pinned = true;
     if (const auto changes = changed_versions(earlier_pins, set); !changes.empty()) {
       installed.notes.push_back("the workspace's packages went from " + join(changes, ", "));
     }
