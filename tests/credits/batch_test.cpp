@@ -54,6 +54,7 @@ TEST_CASE_METHOD(Bank, "charges that are settled together each get their own out
   const Caller first = new_caller(10'000);
   const std::array callers{first, new_key(first.account_id), new_caller(10'000)};
   std::vector<Hold> holds;
+  holds.reserve(300);
   for (std::size_t index = 0; index < 300; ++index) {
     holds.push_back(must(reserve(callers.at(index % 3), 10)));
   }
