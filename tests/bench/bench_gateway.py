@@ -29,6 +29,7 @@ class Workload:
     request: Callable
     is_whole_answer: Callable
     further_requests: dict
+    peers: tuple
 
 
 WORKLOADS = (
@@ -38,6 +39,7 @@ WORKLOADS = (
         chat,
         lambda answer: "Paris." in answer,
         {"  100 KB prompt": chat("gpt-4.1-mini", LONG_PROMPT)},
+        PEERS,
     ),
     Workload(
         "A coding agent's request",
@@ -45,6 +47,7 @@ WORKLOADS = (
         agent_turn.request,
         lambda answer: answer.count(" word") >= 55 and "[DONE]" in answer,
         {},
+        ("tensorzero",),  # Portkey answers this request with 500.
     ),
 )
 
@@ -65,7 +68,7 @@ def start_targets(stack, folder, workload, peer_names):
         "nginx": Target(stack.enter_context(plain_proxy(folder, provider)), {}, plain),
         **{name: Target(gateway.url, key, body) for name, body in bodies.items()},
     }
-    for peer in peer_names:
+    for peer in (name for name in workload.peers if name in peer_names):
         name, targets[name] = stack.enter_context(getattr(peers, peer)(folder, provider, plain))
     # wrk sees only the status, and a stream can fail after that.
     for name, target in targets.items():
