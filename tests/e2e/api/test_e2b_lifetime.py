@@ -8,6 +8,7 @@ import e2b
 import pytest
 from e2b_code_interpreter import Sandbox
 from e2b_support import aim_sdk
+from postgres import EVERY_TEST_SERVER
 from sandbox_support import STARTED_AS, descendants, read_proc, serving, wait_until
 from workspace_client import stored_bytes
 
@@ -155,6 +156,8 @@ def test_what_was_confirmed_outlasts_the_server(how, sdk):
         getattr(gateway, how)()
         assert b"canary-" not in stored_bytes(gateway)
         gateway.start()
+        if EVERY_TEST_SERVER and how == "kill":
+            time.sleep(65)  # In a cluster, a node counts as alive until its leases have run out.
         assert not sandbox.is_running() and user.held() == 0
         again = sandbox.connect()
         look = "cat uploaded by_command by_code; echo $KEPT; ls /tmp/lost 2>/dev/null; true"
