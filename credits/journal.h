@@ -1,4 +1,4 @@
-// The append-only, double-entry journal. Every change of a balance goes through post().
+// The append-only, double-entry journal. Every change of a balance is posted here.
 #pragma once
 
 #include <optional>

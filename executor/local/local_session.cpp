@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <iterator>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <utility>
@@ -14,6 +12,7 @@
 #include "common/text.h"
 #include "executor/local/supervisor.h"
 #include "executor/packages/cell_installs.h"
+#include "executor/serial_session.h"
 
 namespace sandgate::executor {
 namespace {
@@ -38,7 +37,7 @@ void report_loss(CellResult& result, std::string_view note) {
   result.run.notes.emplace_back(note);
 }
 
-class LocalSession final : public Session {
+class LocalSession final : public SerialSession {
  public:
   LocalSession(const SessionParts& parts, SessionSpec spec, Workspaces& workspaces)
       : parts_(parts),
@@ -48,23 +47,14 @@ class LocalSession final : public Session {
   LocalSession& operator=(const LocalSession&) = delete;
   ~LocalSession() override { end_sandbox(); }
 
-  Result<CellResult> run(const Cell& cell, const RunObserver& given) override {
-    const std::lock_guard lock(mutex_);
-    if (is_closed_) {
-      return fail(Code::kCancelled, "The session was closed.");
-    }
-    is_interrupted_ = false;
-    RunObserver observer = given;
-    observer.should_stop = [this, &given] {
-      return is_interrupted_ || is_closed_ || (given.should_stop && given.should_stop());
-    };
+  Result<CellResult> run_cell(const Cell& cell, const RunObserver& observer) override {
     bool may_retry = false;
     Result<CellResult> result = attempt(cell, observer, may_retry);
     if (!result && may_retry) {
       result = attempt(cell, observer, may_retry);
     }
     // The volume is given up when it no longer holds what is stored.
-    if (sandbox_ && (is_closed_ || !files_->has_volume())) {
+    if (sandbox_ && (is_closed() || !files_->has_volume())) {
       end_sandbox();
       if (result && spec_.is_lasting) {
         report_loss(*result, kEndedSandboxNote);
@@ -73,19 +63,13 @@ class LocalSession final : public Session {
     return result;
   }
 
-  void interrupt() override { is_interrupted_ = true; }
-
-  void close() override {
-    is_closed_ = true;
-    interrupt();
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
-      end_sandbox();
-      files_.reset();
-    }
+  void release() override {
+    end_sandbox();
+    files_.reset();
   }
 
   Footprint footprint() override {
-    const std::unique_lock lock(mutex_, std::try_to_lock);
+    const auto lock = lock_if_idle();
     if (!lock || !files_) {
       return {};
     }
@@ -93,7 +77,7 @@ class LocalSession final : public Session {
   }
 
   void rest() override {
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && files_) {
+    if (const auto lock = lock_if_idle(); lock && files_) {
       files_->rest();
     }
   }
@@ -267,10 +251,7 @@ class LocalSession final : public Session {
 
   const SessionParts parts_;
   const SessionSpec spec_;
-  std::atomic<bool> is_interrupted_ = false;
-  std::atomic<bool> is_closed_ = false;
 
-  std::mutex mutex_;
   std::unique_ptr<WorkingCopy> files_;       // Null once it is closed.
   std::unique_ptr<ClaimedSandbox> sandbox_;  // Frozen between cells.
   std::vector<PackageCache::Lease> leases_;

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+// In the order that record_of() reads.
+#define SANDGATE_SELECT_MACHINES \
+  "SELECT id, user_id, holder, is_running, started_at, end_at, due_at, sealed FROM machines "
+
 namespace sandgate::execution {
 namespace {
 
@@ -79,10 +83,7 @@ Status MachineRecords::insert(const MachineRecord& record) {
 
 Result<std::optional<MachineRecord>> MachineRecords::find(const std::string& id) {
   TRY(const std::optional<Row> row, database_.read([&](Transaction& tx) {
-    return tx.query_one(
-        "SELECT id, user_id, holder, is_running, started_at, end_at, due_at, sealed FROM machines "
-        "WHERE id = ?1",
-        {id});
+    return tx.query_one(SANDGATE_SELECT_MACHINES "WHERE id = ?1", {id});
   }));
   if (!row) {
     return std::nullopt;
@@ -92,10 +93,8 @@ Result<std::optional<MachineRecord>> MachineRecords::find(const std::string& id)
 
 Result<std::vector<MachineRecord>> MachineRecords::of_user(const std::string& user_id) {
   TRY(const std::vector<Row> rows, database_.read([&](Transaction& tx) {
-    return tx.query(
-        "SELECT id, user_id, holder, is_running, started_at, end_at, due_at, sealed FROM machines "
-        "WHERE user_id = ?1 ORDER BY started_at, id",
-        {user_id});
+    return tx.query(SANDGATE_SELECT_MACHINES "WHERE user_id = ?1 ORDER BY started_at, id",
+                    {user_id});
   }));
   std::vector<MachineRecord> records;
   for (const Row& row : rows) {

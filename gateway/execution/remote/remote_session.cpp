@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <set>
 
 #include "executor/packages/installer.h"
+#include "executor/serial_session.h"
 #include "gateway/execution/remote/file_sync.h"
 #include "gateway/execution/remote/interpreters.h"
 
@@ -35,24 +35,15 @@ struct Remote {
   std::array<std::vector<std::string>, 2> installed;
 };
 
-class RemoteSession final : public executor::Session {
+class RemoteSession final : public executor::SerialSession {
  public:
   RemoteSession(const SessionParts& parts, executor::SessionSpec spec,
                 executor::Workspaces& workspaces)
       : parts_(parts), spec_(std::move(spec)), workspaces_(workspaces) {}
 
-  Result<CellResult> run(const Cell& cell, const RunObserver& given) override {
-    const std::lock_guard lock(mutex_);
-    if (is_closed_) {
-      return fail(Code::kCancelled, "The session was closed.");
-    }
-    is_interrupted_ = false;
-    RunObserver observer = given;
-    observer.should_stop = [this, &given] {
-      return is_interrupted_ || is_closed_ || (given.should_stop && given.should_stop());
-    };
+  Result<CellResult> run_cell(const Cell& cell, const RunObserver& observer) override {
     Result<CellResult> result = run_with_files(cell, observer);
-    if (is_closed_ || !spec_.is_lasting) {
+    if (is_closed() || !spec_.is_lasting) {
       remote_.reset();
     } else if (remote_) {
       remote_->box->rest();
@@ -60,14 +51,7 @@ class RemoteSession final : public executor::Session {
     return result;
   }
 
-  void interrupt() override { is_interrupted_ = true; }
-
-  void close() override {
-    is_closed_ = true;
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
-      remote_.reset();
-    }
-  }
+  void release() override { remote_.reset(); }
 
   Footprint footprint() override { return {}; }
   void rest() override {}
@@ -259,10 +243,7 @@ class RemoteSession final : public executor::Session {
   const SessionParts parts_;
   const executor::SessionSpec spec_;
   executor::Workspaces& workspaces_;
-  std::atomic<bool> is_interrupted_ = false;
-  std::atomic<bool> is_closed_ = false;
 
-  std::mutex mutex_;
   std::unique_ptr<Remote> remote_;
   bool has_run_ = false;           // In this sandbox.
   bool has_lost_sandbox_ = false;  // The next cell has to tell of it.

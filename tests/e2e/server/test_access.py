@@ -10,6 +10,7 @@ from standin import MODELS
 from web_client import WebUser, link_token
 
 PRIVATE = "private-words"
+LAST_USE = rb'"last_active_at":\d+'  # Of a container, which its owner's own reads renew.
 # A new public route has to be added here, on purpose.
 PUBLIC = {
     "GET /healthz",
@@ -78,7 +79,7 @@ def send(client, route, owner, **options):
 
 def all_that_is_readable(routes, owner):
     return {
-        route.pattern: send(owner.signed_in, route, owner).content
+        route.pattern: re.sub(LAST_USE, b"", send(owner.signed_in, route, owner).content)
         for route in routes
         if route.method == "GET" and route.access == "user" and "export" not in route.pattern
     }
@@ -119,6 +120,7 @@ def test_another_account_sees_and_changes_nothing(gateway, routes, owner, make_s
     before = all_that_is_readable(routes, owner)
     marks = [PRIVATE, "PRIVATE_NAME", owner.account_id, owner.key_id, "7.654"]
     assert all(mark.encode() in b"".join(before.values()) for mark in marks)
+    containers = owner.call("GET", "/v1/containers")  # A list renews none.
 
     query = {"account": owner.account_id, "account_id": owner.account_id, "group_by": "account,key"}
     # Reads come first: a write makes a thing of the stranger's own by the same name.
@@ -130,4 +132,5 @@ def test_another_account_sees_and_changes_nothing(gateway, routes, owner, make_s
         assert reply.status_code < 500 and reply.status_code != 401, name
         if reply.is_success and route.method == "GET":
             assert not [mark for mark in marks if mark.encode() in reply.content], name
+    assert owner.call("GET", "/v1/containers") == containers
     assert all_that_is_readable(routes, owner) == before

@@ -133,11 +133,12 @@ class Context:
         with contextlib.suppress(ConnectionError):
             await interpreter.submit(code, self.folder, variables)
             while (frame := await interpreter.next_frame()) is not None:
-                interpreter.flush_output()
                 kind = frame.get("type")
-                if kind == "started":
+                if kind == "started":  # The code may be in the middle of its first line by now.
                     started.set()
-                elif kind == "result":
+                    continue
+                interpreter.flush_output()
+                if kind == "result":
                     interpreter.send(result_event(frame))
                 elif kind == "error":
                     has_error = True

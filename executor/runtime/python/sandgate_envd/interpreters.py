@@ -19,8 +19,8 @@ from sandgate_envd import children
 from sandgate_envd.calls import Call, Fields
 
 MAX_FRAME_BYTES = 15 * 1024 * 1024
-# Output is unbuffered, and clients expect a printed line in one piece.
-PARTIAL_LINE_S = 0.05
+# Output is unbuffered, and clients expect a printed line in one piece. Jupyter waits as long.
+PARTIAL_LINE_S = 0.2
 SETUP_FAILED = 125
 COMMANDS = {
     "javascript": [
