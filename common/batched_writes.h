@@ -2,12 +2,12 @@
 // then spend a few statements on all of them. A lone write waits for no other.
 #pragma once
 
-#include <future>
 #include <mutex>
 #include <span>
 #include <vector>
 
 #include "common/database.h"
+#include "common/waiting.h"
 
 namespace sandgate {
 
@@ -19,7 +19,7 @@ class BatchedWrites {
   static constexpr std::size_t kMaxItems = 256;
 
   using Items = std::span<const Item* const>;
-  // Gives one outcome for each item, in their order. The rules of Database::write() hold for it.
+  // Gives one outcome for each item, in their order. It runs under Database::write_beside_others().
   using Apply = std::function<Result<std::vector<Outcome>>(Transaction&, Items)>;
 
   BatchedWrites(Database& database, Durability durability, Apply apply)
@@ -46,15 +46,14 @@ class BatchedWrites {
  private:
   struct Batch {
     Result<std::vector<Outcome>>& wait() {
-      std::shared_future<void>(end).wait();
+      ended.wait();
       return outcomes;
     }
 
     std::vector<const Item*> items;  // On the stacks of their callers, who wait.
     bool was_begun = false;
     Result<std::vector<Outcome>> outcomes;
-    std::promise<void> ended;
-    std::shared_future<void> end = ended.get_future();
+    Latch ended;
   };
 
   std::pair<std::shared_ptr<Batch>, std::size_t> join(const Item& item) {
@@ -75,20 +74,21 @@ class BatchedWrites {
 
   // Others can join until the database gets to this write.
   void lead(Batch& batch) {
+    yield_to_fibers();
     const auto body = [&](Transaction& transaction) {
       close(batch);
       batch.was_begun = true;
       return apply_(transaction, batch.items);
     };
-    batch.outcomes = database_->write(body, durability_);
+    batch.outcomes = database_->write_beside_others(body, durability_);
     close(batch);
-    batch.ended.set_value();
+    batch.ended.open();
   }
 
   Result<Outcome> write_alone(const Item& item) {
     const Item* const only = &item;
     const auto body = [&](Transaction& transaction) { return apply_(transaction, {&only, 1}); };
-    TRY(std::vector<Outcome> outcomes, database_->write(body, durability_));
+    TRY(std::vector<Outcome> outcomes, database_->write_beside_others(body, durability_));
     return std::move(outcomes.front());
   }
 

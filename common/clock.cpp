@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <ctime>
 
+#include "common/event_loop.h"
+
 namespace sandgate {
 namespace {
 
@@ -30,6 +32,12 @@ Millis steady_ms() { return steady_us() / 1000; }
 std::int64_t steady_us() { return read_us(CLOCK_MONOTONIC); }
 
 void sleep_ms(Millis duration) {
+  if (Fiber* self = Fiber::current()) {
+    for (const Millis end = steady_ms() + duration; steady_ms() <= end;) {
+      self->park(end + 1);
+    }
+    return;
+  }
   timespec left{.tv_sec = duration / kSecond, .tv_nsec = duration % kSecond * 1'000'000};
   while (nanosleep(&left, &left) != 0 && errno == EINTR) {
   }

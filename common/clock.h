@@ -29,6 +29,9 @@ const Clock& system_clock();
 // For deadlines and durations: never goes back, and has no fixed origin.
 Millis steady_ms();
 std::int64_t steady_us();
+// A deadline that never comes.
+constexpr Millis kNoDeadline = INT64_MAX;
+// On a fiber, the others run meanwhile.
 void sleep_ms(Millis duration);
 
 // "2026-01-31T09:30:00Z"

@@ -15,10 +15,7 @@ class ConnectionPool::Loan {
     if (!is_taken_) {
       return;
     }
-    // A connection that cannot end its snapshot would fail every later read, so it is closed.
-    if (connection_ && connection_->in_transaction() && !connection_->execute("ROLLBACK")) {
-      connection_.reset();
-    }
+    end_snapshot();
     const std::lock_guard lock(pool_.mutex_);
     if (connection_) {
       pool_.idle_.push_back(std::move(connection_));
@@ -32,23 +29,24 @@ class ConnectionPool::Loan {
     }
   }
 
-  Result<DatabaseConnection*> take() {
-    TRY_OK(wait_for_place());
+  Status read(const Database::Body& body) {
     if (!connection_) {
       TRY(connection_, pool_.opener_());
     }
-    return connection_.get();
+    TRY_OK(connection_->begin_read());
+    Status outcome = body(*connection_);
+    end_snapshot();
+    return outcome;
   }
 
- private:
   Status wait_for_place() {
-    constexpr std::chrono::seconds kLongestWait{30};
+    constexpr Millis kLongestWait = 30 * kSecond;
     std::unique_lock lock(pool_.mutex_);
     const auto owner_is_reading = [this] {
       return owner_ != nullptr && pool_.reading_owners_.contains(*owner_);
     };
-    if (!pool_.returned_.wait_for(lock, kLongestWait,
-                                  [&] { return pool_.unlent_ > 0 && !owner_is_reading(); })) {
+    if (!pool_.returned_.wait_until(lock, steady_ms() + kLongestWait,
+                                    [&] { return pool_.unlent_ > 0 && !owner_is_reading(); })) {
       return owner_is_reading()
                  ? fail_retry(Code::kRateLimited,
                               "This report waited 30 s behind your other reports. Ask for fewer "
@@ -69,17 +67,24 @@ class ConnectionPool::Loan {
     return {};
   }
 
+ private:
+  // A connection that cannot end its snapshot would fail every later read, so it is closed.
+  void end_snapshot() {
+    if (connection_ && connection_->in_transaction() && !connection_->execute("ROLLBACK")) {
+      connection_.reset();
+    }
+  }
+
   ConnectionPool& pool_;
   const std::string* owner_;
   bool is_taken_ = false;
   std::unique_ptr<DatabaseConnection> connection_;
 };
 
-Status ConnectionPool::read(const std::string* owner, const Database::Body& body) {
+Status ConnectionPool::read(const std::string* owner, const Database::Body& body, bool is_instant) {
   Loan loan(*this, owner);
-  TRY(DatabaseConnection* const connection, loan.take());
-  TRY_OK(connection->begin_read());
-  return body(*connection);
+  TRY_OK(loan.wait_for_place());
+  return off_loop_if(!is_instant, [&] { return loan.read(body); });
 }
 
 }  // namespace sandgate

@@ -1,7 +1,6 @@
 // The connections on which a database reads.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "common/database_connection.h"
+#include "common/waiting.h"
 
 namespace sandgate {
 
@@ -23,13 +23,14 @@ class ConnectionPool {
 
   // Runs `body` on one snapshot. The reads of one `owner` run one at a time, so that an owner who
   // asks for many waits behind itself and leaves connections for the others. Null sets no owner.
-  Status read(const std::string* owner, const Database::Body& body);
+  // Unless it `is_instant`, a fiber's body runs off its loop.
+  Status read(const std::string* owner, const Database::Body& body, bool is_instant = false);
 
  private:
   class Loan;
 
   std::mutex mutex_;
-  std::condition_variable returned_;
+  Condition returned_;
   std::vector<std::unique_ptr<DatabaseConnection>> idle_;
   std::set<std::string> reading_owners_;
   std::size_t unlent_;

@@ -100,6 +100,9 @@ class Transaction {
   // the rest of the body write one all the same, for a deletion that has to record what remains.
   virtual void allow_on_full_disk() {}
 
+  // True if no other write of any kind can run meanwhile, as on SQLite, which has no row locks.
+  [[nodiscard]] virtual bool is_alone() const = 0;
+
   Result<std::vector<Row>> query(Sql sql, SqlValues values = {});
   Result<std::optional<Row>> query_one(Sql sql, SqlValues values = {});
 };
@@ -122,6 +125,13 @@ class Database {
     return run(body, [this](const Body& erased) { return run_read(erased); });
   }
 
+  // A read() of a few small rows by their keys. On SQLite that is quicker than a hand-over, so a
+  // fiber does it on its loop.
+  template <typename Function>
+  auto look_up(const Function& body) {
+    return run(body, [this](const Body& erased) { return run_look_up(erased); });
+  }
+
   // A read whose time grows with the data, such as a sum or a search. It delays no read(), and the
   // reports of one `owner`, an account's id, take turns. A turn that is 30 s late is kRateLimited.
   template <typename Function>
@@ -129,12 +139,20 @@ class Database {
     return run(body, [&](const Body& erased) { return run_report(owner, erased); });
   }
 
-  // Atomic, and serial with every other write, also of other processes. An error undoes the body.
+  // Atomic, and serial with every other write(), also of other processes. An error undoes it.
   // Concurrent writes commit as one group, so the body may run on another thread: keep it short,
   // give it no effects outside the transaction, and do not call read() or write() from it.
   template <typename Function>
   auto write(const Function& body, Durability durability = Durability::kSynced) {
     return run(body, [&](const Body& erased) { return run_write(erased, durability); });
+  }
+
+  // A write that may run beside those of other processes, and so waits for none of them. Unless
+  // Transaction::is_alone(), the body must lock the rows that it depends on, and so must every
+  // write() that changes them. Otherwise the rules of write() hold.
+  template <typename Function>
+  auto write_beside_others(const Function& body, Durability durability) {
+    return run(body, [&](const Body& erased) { return run_write_beside(erased, durability); });
   }
 
   // "disk_full" if content of an ordinary size may soon be refused. Ask before paying for an answer
@@ -145,6 +163,10 @@ class Database {
   virtual Status run_read(const Body& body) = 0;
   virtual Status run_report(const std::string& owner, const Body& body) = 0;
   virtual Status run_write(const Body& body, Durability durability) = 0;
+  virtual Status run_look_up(const Body& body) { return run_read(body); }
+  virtual Status run_write_beside(const Body& body, Durability durability) {
+    return run_write(body, durability);
+  }
 
  private:
   template <typename Function, typename Runner>

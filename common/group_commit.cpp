@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <condition_variable>
-#include <future>
 #include <mutex>
 #include <span>
 #include <thread>
 #include <vector>
+
+#include "common/waiting.h"
 
 namespace sandgate {
 namespace {
@@ -22,9 +23,8 @@ struct Job {
 using Jobs = std::span<Job* const>;
 
 struct Batch {
-  std::vector<Job*> jobs;  // At most one for each thread of the process.
-  std::promise<void> ended;
-  std::shared_future<void> end = ended.get_future();  // Wakes all callers with one system call.
+  std::vector<Job*> jobs;  // At most one for each thread or fiber of the process.
+  Latch ended;
 };
 
 // An exception must not leave the writer's thread, or leave a transaction open.
@@ -85,7 +85,7 @@ class GroupCommit::Queue {
 
   void run(Job& job) {
     std::unique_lock lock(mutex_);
-    if (user_ == User::kNobody) {
+    if (user_ == User::kNobody && !is_on_fiber()) {
       user_ = User::kCaller;
       lock.unlock();
       commit(writer_, std::array{&job});
@@ -94,12 +94,17 @@ class GroupCommit::Queue {
       return;
     }
     if (!next_) {
-      next_ = std::make_unique<Batch>();
+      next_ = std::make_shared<Batch>();
     }
     next_->jobs.push_back(&job);
-    const std::shared_future<void> end = next_->end;
+    const std::shared_ptr<Batch> batch = next_;
+    const bool was_idle = user_ == User::kNobody;
+    user_ = was_idle ? User::kOwnThread : user_;
     lock.unlock();
-    end.wait();
+    if (was_idle) {
+      needed_.notify_one();
+    }
+    batch->ended.wait();
   }
 
  private:
@@ -115,10 +120,10 @@ class GroupCommit::Queue {
   void commit_batches(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (needed_.wait(lock, stop, [this] { return user_ == User::kOwnThread; })) {
-      const std::unique_ptr<Batch> batch = std::move(next_);
+      const std::shared_ptr<Batch> batch = std::move(next_);
       lock.unlock();
       commit(writer_, batch->jobs);
-      batch->ended.set_value();
+      batch->ended.open();
       lock.lock();
       pass_on();
     }
@@ -127,7 +132,7 @@ class GroupCommit::Queue {
   DatabaseConnection& writer_;
   std::mutex mutex_;           // Guards the next two.
   User user_ = User::kNobody;  // Of the connection.
-  std::unique_ptr<Batch> next_;
+  std::shared_ptr<Batch> next_;
   std::condition_variable_any needed_;
   std::jthread thread_{[this](const std::stop_token& stop) { commit_batches(stop); }};
 };

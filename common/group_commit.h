@@ -1,5 +1,5 @@
-// Concurrent writes share one transaction and one sync. A lone write is committed by its caller, so
-// it pays for no hand-over between threads. Those that queue behind it go to the writer's thread.
+// Concurrent writes share one transaction and one sync. A thread's lone write is committed by that
+// thread, so it pays for no hand-over. The others, and those of fibers, go to the writer's thread.
 #pragma once
 
 #include <memory>

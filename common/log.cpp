@@ -6,7 +6,7 @@
 namespace sandgate::log {
 namespace {
 
-thread_local std::string current_request_id;
+thread_local const std::string* current_request_id = nullptr;
 
 spdlog::logger make_logger() {
   spdlog::logger result("sandgate", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -26,9 +26,9 @@ void write(spdlog::level::level_enum level, std::string_view event, Fields field
   }
   std::string line = R"("event":)";
   Json(event).dump_to(line);
-  if (!current_request_id.empty()) {
+  if (current_request_id != nullptr) {
     line += R"(,"request_id":)";
-    Json(current_request_id).dump_to(line);
+    Json(*current_request_id).dump_to(line);
   }
   for (const JsonField& field : fields) {
     line.append(",\"").append(field.key).append("\":");
@@ -53,9 +53,11 @@ void set_level(std::string_view name) {
   logger().set_level(spdlog::level::from_str(std::string(name)));
 }
 
-RequestScope::RequestScope(std::string request_id)
-    : outer_id_(std::exchange(current_request_id, std::move(request_id))) {}
+RequestScope::RequestScope(const std::string* request_id)
+    : outer_id_(std::exchange(current_request_id, request_id)) {}
 
-RequestScope::~RequestScope() { current_request_id = std::move(outer_id_); }
+RequestScope::~RequestScope() { current_request_id = outer_id_; }
+
+const std::string* RequestScope::current() { return current_request_id; }
 
 }  // namespace sandgate::log

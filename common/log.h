@@ -19,16 +19,19 @@ void error(std::string_view event, Fields fields = {});
 bool is_level(std::string_view name);
 void set_level(std::string_view name);
 
-// While it lives, every line that this thread logs carries the request's id.
+// While it lives, every line that this thread or fiber logs carries the request's id.
 class RequestScope {
  public:
-  explicit RequestScope(std::string request_id);
+  // It borrows the id. Null stands for no request.
+  explicit RequestScope(const std::string* request_id);
   RequestScope(const RequestScope&) = delete;
   RequestScope& operator=(const RequestScope&) = delete;
   ~RequestScope();
 
+  static const std::string* current();
+
  private:
-  std::string outer_id_;
+  const std::string* outer_id_;
 };
 
 }  // namespace sandgate::log

@@ -30,9 +30,8 @@ constexpr Oid kInt4 = 23;
 constexpr Oid kText = 25;
 constexpr Oid kNumeric = 1700;
 
-// One lock for all writers gives the stores the same serial order that SQLite does. Commits are
-// always synced: the database can crash apart from this process, and must not forget a hold whose
-// request is still running. A node that freezes while it has the lock is cut off.
+// Commits are always synced: the database can crash apart from this process, and must not forget a
+// hold whose request is still running. A node that freezes while it has a lock is cut off.
 // A table such as the holds is nearly empty when a statement is planned, and then fills with dead
 // rows. Only a plain index scan learns to skip those. Forbidding the others makes some plans look
 // costly enough to compile, which they are not.
@@ -40,6 +39,8 @@ constexpr const char* kWriterSettings =
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;"
     "SET synchronous_commit = on; SET lock_timeout = '5s';"
     "SET idle_in_transaction_session_timeout = '15s'; SET client_min_messages = error";
+constexpr const char* kBeginWriteBeside = "BEGIN ISOLATION LEVEL READ COMMITTED";
+// One lock for all of these gives the stores the same serial order that SQLite does.
 constexpr const char* kBeginWrite =
     "BEGIN ISOLATION LEVEL READ COMMITTED;"
     "SELECT pg_advisory_xact_lock(hashtext('sandgate'), hashtext(current_schema()))";
@@ -158,8 +159,9 @@ std::string with_dollar_placeholders(std::string_view sql) {
 
 class PostgresConnection : public DatabaseConnection {
  public:
-  PostgresConnection(PostgresAddress address, const char* settings)
-      : address_(std::move(address)), settings_(settings) {}
+  PostgresConnection(PostgresAddress address, const char* settings,
+                     const char* begin_write = kBeginWrite)
+      : address_(std::move(address)), settings_(settings), begin_write_(begin_write) {}
 
   // The error is for the operator: it names the server.
   Status connect() {
@@ -188,13 +190,15 @@ class PostgresConnection : public DatabaseConnection {
     return execute_script(command);
   }
 
-  Status begin(Durability /*durability*/) override { return begin_with(kBeginWrite); }
+  Status begin(Durability /*durability*/) override { return begin_with(begin_write_); }
   Status begin_read() override { return begin_with(kBeginRead); }
 
   [[nodiscard]] bool in_transaction() const override {
     const PGTransactionStatusType status = PQtransactionStatus(handle_.get());
     return status == PQTRANS_INTRANS || status == PQTRANS_INERROR || status == PQTRANS_ACTIVE;
   }
+
+  [[nodiscard]] bool is_alone() const override { return false; }
 
   Result<std::int64_t> execute(Sql sql, SqlValues values = {}) override {
     TRY(const Reply reply, run(sql.text, values));
@@ -270,6 +274,7 @@ class PostgresConnection : public DatabaseConnection {
 
   PostgresAddress address_;
   const char* settings_;
+  const char* begin_write_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> handle_{nullptr, PQfinish};
   std::map<std::pair<std::string, std::vector<Oid>>, std::string> prepared_;
 };
@@ -277,7 +282,11 @@ class PostgresConnection : public DatabaseConnection {
 class PostgresDatabase : public Database {
  public:
   explicit PostgresDatabase(const PostgresAddress& address)
-      : writer_(address, kWriterSettings), group_commit_(writer_), readers_([address] {
+      : writer_(address, kWriterSettings),
+        group_commit_(writer_),
+        side_writer_(address, kWriterSettings, kBeginWriteBeside),
+        side_group_commit_(side_writer_),
+        readers_([address] {
           return std::make_unique<PostgresConnection>(address, "SET lock_timeout = '5s'");
         }) {}
 
@@ -294,9 +303,15 @@ class PostgresDatabase : public Database {
     return group_commit_.write(body, durability);
   }
 
+  Status run_write_beside(const Body& body, Durability durability) override {
+    return side_group_commit_.write(body, durability);
+  }
+
  private:
   PostgresConnection writer_;
   GroupCommit group_commit_;
+  PostgresConnection side_writer_;
+  GroupCommit side_group_commit_;
   ReaderPools readers_;
 };
 

@@ -137,6 +137,8 @@ class SqliteConnection : public DatabaseConnection {
     return sqlite3_get_autocommit(handle_) == 0;
   }
 
+  [[nodiscard]] bool is_alone() const override { return true; }
+
   // For the writer only.
   Status obey(DiskSpace& disk) {
     disk_ = &disk;
@@ -263,6 +265,10 @@ class SqliteDatabase : public Database {
 
  protected:
   Status run_read(const Body& body) override { return readers_.short_reads.read(nullptr, body); }
+
+  Status run_look_up(const Body& body) override {
+    return readers_.short_reads.read(nullptr, body, /*is_instant=*/true);
+  }
 
   Status run_report(const std::string& owner, const Body& body) override {
     return readers_.reports.read(&owner, body);

@@ -1,6 +1,7 @@
 #include "credits/accounts.h"
 
 #include "common/unicode.h"
+#include "credits/account_locks.h"
 #include "credits/journal.h"
 #include "credits/key_cache.h"
 #include "credits/records.h"
@@ -122,7 +123,7 @@ Result<Account> Accounts::change(const Actor& actor, std::string_view account,
 Status Accounts::remove(const Actor& actor, std::string_view account) {
   const UnixMillis now = clock_->now();
   return write_key_rights(*database_, [&](Transaction& transaction) -> Status {
-    TRY(const Account found, find_account(transaction, account));
+    TRY(const Account found, find_and_lock_account(transaction, account));
     TRY_OK(check_removable(transaction, found));
     if (found.balance > 0) {
       Entry entry = make_entry(movement::kWriteOff, found.id, found.balance, now);

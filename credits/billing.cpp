@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <unordered_map>
 
 #include "common/crypto.h"
 #include "common/log.h"
+#include "common/waiting.h"
 #include "credits/amount.h"
 #include "credits/hold_store.h"
 #include "credits/keys.h"
@@ -32,7 +32,7 @@ class WaitingRoom {
     Queue& queue = queues_[account_id];
     ++queue.size;
     ++total_;
-    queue.signal.wait_for(lock, std::chrono::milliseconds(duration));
+    queue.signal.wait(lock, steady_ms() + duration);
     --total_;
     if (--queue.size == 0) {
       queues_.erase(account_id);
@@ -51,7 +51,7 @@ class WaitingRoom {
 
  private:
   struct Queue {
-    std::condition_variable signal;
+    Condition signal;
     int size = 0;
   };
   std::mutex mutex_;
@@ -74,6 +74,10 @@ std::optional<NanoCredits> amount_to_hold(const Funds& funds, const HoldRequest&
     return std::nullopt;
   }
   return amount;
+}
+
+bool is_outage(const Error& error) {
+  return error.code == Code::kUnavailable && error.reason != kAccountLocked;
 }
 
 bool is_worth_waiting(const Funds& funds, const HoldRequest& request) {
@@ -193,7 +197,7 @@ struct Billing::State {
                 {"error", cause.message}});
     const std::lock_guard lock(mutex);
     postponed.push_back(std::move(ending));
-    is_stalled = is_stalled || cause.code == Code::kUnavailable;
+    is_stalled = is_stalled || is_outage(cause);
   }
 
   Status retry_postponed() {
@@ -209,7 +213,8 @@ struct Billing::State {
         postponed.push_back(std::move(ending));
         outcome = Failure(paid.error());
         if (paid.error().code == Code::kUnavailable) {
-          return outcome;  // The rest would fail the same way.
+          is_stalled = is_stalled && is_outage(paid.error());
+          return outcome;  // The rest may fail the same way, and each after a long wait.
         }
       }
     }
@@ -345,6 +350,7 @@ Result<Ticket> Billing::admit(const Caller& caller, std::int64_t estimated_token
     return ticket;
   }
   Admission admission{.id = new_id("run"),
+                      .account_id = caller.account_id,
                       .key_id = caller.key_id,
                       .limits = caller.rate_limits,
                       .time = state_->clock->now(),

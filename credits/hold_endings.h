@@ -20,6 +20,8 @@ struct HoldRecord {
 };
 
 struct HoldEnding {
+  [[nodiscard]] std::string_view account_id() const { return hold->account_id; }
+
   const HoldRecord* hold;
   const Charge* charge;  // Null for a release.
   UnixMillis time;

@@ -4,6 +4,32 @@
 
 namespace sandgate::credits {
 
+namespace {
+
+// Those of an account that is locked elsewhere are left for the next time.
+Status free_dead_holds(Transaction& transaction, const std::string& account_id,
+                       std::vector<HoldRecord>& freed) {
+  TRY(const auto busy, try_lock_accounts(transaction, {account_id}));
+  if (!busy.empty()) {
+    return {};
+  }
+  TRY(const auto rows,
+      transaction.query("DELETE FROM holds WHERE account_id = ?1 AND node_id NOT IN "
+                        "(SELECT id FROM nodes) RETURNING id, request_id, amount",
+                        {account_id}));
+  NanoCredits total = 0;
+  for (const Row& row : rows) {
+    freed.push_back({.id = row.text(0),
+                     .account_id = account_id,
+                     .request_id = row.text(1),
+                     .amount = row.integer(2)});
+    total += row.integer(2);
+  }
+  return add_to_held(transaction, account_id, -total);
+}
+
+}  // namespace
+
 // A hold is not synced: a power cut ends the request too, and its hold would be freed anyway.
 HoldStore::HoldStore(Database& database, const Clock& clock, std::string node_id)
     : database_(&database),
@@ -14,7 +40,7 @@ HoldStore::HoldStore(Database& database, const Clock& clock, std::string node_id
       releases_(database, Durability::kLazy, end_holds) {}
 
 Result<Funds> HoldStore::funds(std::string_view account_id, std::string_view key_id) {
-  TRY(Standing standing, database_->read([&](Transaction& transaction) {
+  TRY(Standing standing, database_->look_up([&](Transaction& transaction) {
     return read_standing(transaction, account_id, key_id, clock_->now());
   }));
   TRY_OK(standing.may_spend);
@@ -86,16 +112,11 @@ Result<std::vector<HoldRecord>> HoldStore::renew_lease(Millis lease, Dead dead) 
         {node_id_, dead == Dead::kExpired, now, dead == Dead::kAllOthers}));
     TRY_OK(transaction.execute("INSERT INTO nodes (id, lease_until) VALUES (?1, ?2)",
                                {node_id_, now + lease}));
-    TRY(const auto rows,
-        transaction.query("DELETE FROM holds WHERE node_id NOT IN (SELECT id FROM nodes) "
-                          "RETURNING id, account_id, request_id, amount"));
+    TRY(const auto accounts, transaction.query("SELECT DISTINCT account_id FROM holds "
+                                               "WHERE node_id NOT IN (SELECT id FROM nodes)"));
     std::vector<HoldRecord> freed;
-    for (const Row& row : rows) {
-      freed.push_back({.id = row.text(0),
-                       .account_id = row.text(1),
-                       .request_id = row.text(2),
-                       .amount = row.integer(3)});
-      TRY_OK(add_to_held(transaction, freed.back().account_id, -freed.back().amount));
+    for (const Row& account : accounts) {
+      TRY_OK(free_dead_holds(transaction, account.text(0), freed));
     }
     return freed;
   };

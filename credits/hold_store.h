@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "common/batched_writes.h"
+#include "credits/account_locks.h"
 #include "credits/funds.h"
 #include "credits/hold_endings.h"
 
@@ -36,10 +36,12 @@ class HoldStore {
 
  private:
   struct Placement {
+    [[nodiscard]] std::string_view account_id() const { return hold->account_id; }
+
     const HoldRecord* hold;
     const Choose* choose;
   };
-  using Placements = BatchedWrites<Placement, Result<Attempt>>;
+  using Placements = AccountWrites<Placement, Result<Attempt>>;
 
   Result<std::vector<Result<Attempt>>> place_all(Transaction& transaction,
                                                  Placements::Items placements) const;
@@ -48,8 +50,8 @@ class HoldStore {
   const Clock* clock_;
   std::string node_id_;
   Placements placements_;
-  BatchedWrites<HoldEnding, Settlement> settlements_;
-  BatchedWrites<HoldEnding, Settlement> releases_;
+  AccountWrites<HoldEnding, Settlement> settlements_;
+  AccountWrites<HoldEnding, Settlement> releases_;
 };
 
 }  // namespace sandgate::credits

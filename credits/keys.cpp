@@ -379,7 +379,7 @@ Result<Key> Keys::revoke(const Actor& actor, std::string_view key_id, std::strin
 
 Result<Caller> Keys::authenticate(std::string_view secret) {
   const std::string hash = blake2b(secret);
-  TRY(const auto row, database_->read([&](Transaction& transaction) {
+  TRY(const auto row, database_->look_up([&](Transaction& transaction) {
     return transaction.query_one("SELECT" KEY_COLUMNS
                                  ", a.status FROM api_keys k "
                                  "JOIN accounts a ON a.id = k.account_id WHERE k.hash = ?1",

@@ -8,6 +8,7 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "common/unicode.h"
+#include "credits/account_locks.h"
 #include "credits/amount.h"
 #include "credits/known_payments.h"
 #include "credits/records.h"
@@ -235,7 +236,7 @@ Result<Entry> Ledger::transfer_once(const Actor& actor, const Transfer& transfer
   const std::string request =
       Json::array({action, subject, transfer.amount, transfer.reason}).dump();
   return database_->write([&](Transaction& transaction) -> Result<Entry> {
-    TRY(const Account account, find_account(transaction, transfer.account));
+    TRY(const Account account, find_and_lock_account(transaction, transfer.account));
     const auto work = [&]() -> Result<Entries> {
       TRY(Entry entry, plan(transaction, account));
       TRY(entry.reason, checked_text(transfer.reason, "reason", kMaxReasonBytes));

@@ -7,6 +7,9 @@
 #include <mutex>
 #include <span>
 #include <unordered_map>
+#include <variant>
+
+#include "credits/account_locks.h"
 
 namespace sandgate::credits {
 namespace {
@@ -165,13 +168,20 @@ Status add_to_slot(Transaction& transaction, std::string_view key_id, const Slot
 class SharedRateLimiter final : public RateLimiter {
  public:
   SharedRateLimiter(Database& database, const Clock& clock, std::string node_id)
-      : database_(&database), clock_(&clock), node_id_(std::move(node_id)) {}
+      : database_(&database),
+        clock_(&clock),
+        node_id_(std::move(node_id)),
+        changes_(database, Durability::kLazy, make_changes) {}
 
   Status admit(const Admission& admission) override {
     bool may_have_begun = false;
-    Status admitted = write([&](Transaction& transaction) -> Status {
+    Status allowed;  // A refusal must not undo the rest of its batch.
+    Status admitted = write_for(admission, [&](Transaction& transaction) -> Status {
       TRY(const Window window, read_window(transaction, admission));
-      TRY_OK(check(window, admission));
+      allowed = check(window, admission);
+      if (!allowed) {
+        return {};
+      }
       TRY_OK(add_to_slot(transaction, admission.key_id, {admission.time, 1, admission.tokens}));
       if (admission.limits.concurrency > 0) {
         may_have_begun = true;
@@ -184,18 +194,19 @@ class SharedRateLimiter final : public RateLimiter {
     if (!admitted && may_have_begun) {  // Perhaps only the confirmation was lost.
       finish_later(admission);
     }
-    return admitted;
+    return admitted ? allowed : admitted;
   }
 
   // If this cannot be written, the estimate stands for the rest of its minute.
   void correct_tokens(const Admission& admission, std::int64_t change) override {
     const Slot use{.last_use = change > 0 ? clock_->now() : admission.time, .tokens = change};
-    static_cast<void>(write(
-        [&](Transaction& transaction) { return add_to_slot(transaction, admission.key_id, use); }));
+    static_cast<void>(write_for(admission, [&](Transaction& transaction) {
+      return add_to_slot(transaction, admission.key_id, use);
+    }));
   }
 
   void finish(const Admission& admission) override {
-    if (admission.limits.concurrency > 0 && !remove({&admission, 1})) {
+    if (admission.limits.concurrency > 0 && !remove(admission)) {
       finish_later(admission);
     }
   }
@@ -204,33 +215,53 @@ class SharedRateLimiter final : public RateLimiter {
     std::unique_lock lock(mutex_);
     const std::vector<Admission> due = std::exchange(unfinished_, {});
     lock.unlock();
-    Status removed = due.empty() ? Status() : remove(due);
-    if (!removed) {
-      lock.lock();
-      unfinished_.insert(unfinished_.end(), due.begin(), due.end());
+    for (auto next = due.begin(); next != due.end(); ++next) {
+      if (Status removed = remove(*next); !removed) {
+        lock.lock();
+        unfinished_.insert(unfinished_.end(), next, due.end());
+        return removed;
+      }
     }
-    return removed;
+    return {};
   }
 
   Status sweep() override {
-    return write([&](Transaction& transaction) -> Status {
+    const auto body = [&](Transaction& transaction) -> Status {
       TRY_OK(transaction.execute("DELETE FROM rate_slots WHERE last_use <= ?1",
                                  {clock_->now() - kMinute}));
       TRY_OK(transaction.execute(
           "DELETE FROM running_requests WHERE node_id NOT IN (SELECT id FROM nodes)"));
       return {};
-    });
+    };
+    return database_->write(body, Durability::kLazy);
   }
 
  private:
-  Status write(const Database::Body& body) { return database_->write(body, Durability::kLazy); }
+  struct Change {
+    [[nodiscard]] std::string_view account_id() const { return admission->account_id; }
 
-  Status remove(std::span<const Admission> admissions) {
-    return write([&](Transaction& transaction) -> Status {
-      for (const Admission& admission : admissions) {
-        TRY_OK(transaction.execute("DELETE FROM running_requests WHERE key_id = ?1 AND id = ?2",
-                                   {admission.key_id, admission.id}));
-      }
+    const Admission* admission;
+    const Database::Body* body;
+  };
+  using Changes = AccountWrites<Change, std::monostate>;
+
+  static Result<std::vector<std::monostate>> make_changes(Transaction& transaction,
+                                                          Changes::Items changes) {
+    for (const Change* change : changes) {
+      TRY_OK((*change->body)(transaction));
+    }
+    return std::vector<std::monostate>(changes.size());
+  }
+
+  Status write_for(const Admission& admission, const Database::Body& body) {
+    TRY_OK(changes_.write({&admission, &body}));
+    return {};
+  }
+
+  Status remove(const Admission& admission) {
+    return write_for(admission, [&](Transaction& transaction) -> Status {
+      TRY_OK(transaction.execute("DELETE FROM running_requests WHERE key_id = ?1 AND id = ?2",
+                                 {admission.key_id, admission.id}));
       return {};
     });
   }
@@ -243,6 +274,7 @@ class SharedRateLimiter final : public RateLimiter {
   Database* database_;
   const Clock* clock_;
   std::string node_id_;
+  Changes changes_;
   std::mutex mutex_;
   std::vector<Admission> unfinished_;
 };

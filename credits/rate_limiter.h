@@ -13,6 +13,7 @@ namespace sandgate::credits {
 // One request of a key that has limits.
 struct Admission {
   std::string id;
+  std::string account_id;
   std::string key_id;
   RateLimits limits;
   UnixMillis time = 0;

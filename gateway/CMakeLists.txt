@@ -14,7 +14,7 @@ endfunction()
 
 sandgate_layer(base USES common LIBRARIES PkgConfig::prometheus)
 sandgate_layer(chat USES common)
-sandgate_layer(http USES base LIBRARIES httplib_header PkgConfig::curl PkgConfig::openssl
+sandgate_layer(http USES base LIBRARIES Boost::headers PkgConfig::curl PkgConfig::openssl
                                         PkgConfig::zlib)
 sandgate_layer(providers USES chat http router LIBRARIES PkgConfig::openssl PkgConfig::zlib
                                                          simdjson::simdjson)

@@ -8,11 +8,13 @@
 #include <array>
 #include <cerrno>
 
+#include "gateway/http/socket_watch.h"
+
 namespace sandgate::http {
 namespace {
 
-constexpr std::size_t kFirstBufferBytes = 2048;
-constexpr std::size_t kFullBufferBytes = 65536;
+constexpr std::size_t kFirstBufferBytes = 1024;
+constexpr std::size_t kFullBufferBytes = 131072;
 constexpr std::size_t kMaxPieces = 6;
 
 std::string address_of_peer(int socket) {
@@ -52,16 +54,15 @@ Connection::Connection(Fd socket, Millis write_timeout, const TlsContext* tls,
       tls_(tls != nullptr ? std::make_unique<TlsSession>(*tls, socket_.get(), called_host)
                           : nullptr),
       write_timeout_(write_timeout),
-      peer_address_(address_of_peer(socket_.get())),
-      buffer_(kFirstBufferBytes, '\0') {}
+      peer_address_(address_of_peer(socket_.get())) {}
 
 void Connection::put_back(std::string_view bytes) {
-  buffer_.insert(0, bytes);
-  end_ += bytes.size();
+  resize_buffer(bytes.size());
+  end_ = bytes.copy(buffer_.get(), bytes.size());
 }
 
 bool Connection::wait_for_data(Millis deadline) {
-  return !unread().empty() || ((has_tls() || wait(POLLIN, deadline)) && fill(deadline));
+  return !unread().empty() || read_more(kFirstBufferBytes, deadline);
 }
 
 Result<std::string_view> Connection::read_through(std::string_view delimiter, std::size_t max_bytes,
@@ -77,14 +78,14 @@ Result<std::string_view> Connection::read_through(std::string_view delimiter, st
       return fail(Code::kTooLarge, "A line of the request is too long");
     }
     searched = window.size() - std::min(window.size(), delimiter.size());
-    TRY_OK(fill(deadline));
+    TRY_OK(read_more(window.size() + kFirstBufferBytes, deadline));
   }
 }
 
 Result<std::string_view> Connection::read_some(std::size_t max_bytes, Millis deadline) {
   if (unread().empty()) {
-    buffer_.resize(std::max(buffer_.size(), std::min(max_bytes, kFullBufferBytes)));
-    TRY_OK(fill(deadline));
+    // One byte more shows that the socket has no other.
+    TRY_OK(read_more(std::min(max_bytes, kFullBufferBytes) + 1, deadline));
   }
   const std::string_view piece = unread().substr(0, max_bytes);
   begin_ += piece.size();
@@ -124,13 +125,33 @@ void Connection::interrupt() {
   shutdown(socket_.get(), SHUT_RDWR);
 }
 
-Status Connection::fill(Millis deadline) {
-  if (begin_ > 0) {
-    std::ranges::copy(unread(), buffer_.begin());
-    end_ -= std::exchange(begin_, 0);
+void Connection::shrink() {
+  if (capacity_ > kFirstBufferBytes) {
+    resize_buffer(unread().size());
   }
-  if (end_ == buffer_.size()) {
-    buffer_.resize(buffer_.size() * 2);
+}
+
+void Connection::resize_buffer(std::size_t bytes) {
+  auto resized = std::make_unique_for_overwrite<char[]>(bytes);
+  end_ = unread().copy(resized.get(), bytes);
+  begin_ = 0;
+  buffer_ = std::move(resized);
+  capacity_ = bytes;
+}
+
+SocketWatch* Connection::own_watch() const {
+  return Fiber::current() != nullptr ? watch_ : nullptr;
+}
+
+Status Connection::read_more(std::size_t room, Millis deadline) {
+  if (own_watch() != nullptr) {
+    Fiber::current()->yield_if_long();
+  }
+  if (unread().size() + room > capacity_) {
+    resize_buffer(unread().size() + room);
+  } else if (begin_ > 0) {
+    std::ranges::copy(unread(), buffer_.get());
+    end_ -= std::exchange(begin_, 0);
   }
   while (!broken_ && !cancelled_) {
     const IoStep received = receive();
@@ -149,11 +170,18 @@ Status Connection::fill(Millis deadline) {
 }
 
 IoStep Connection::receive() {
-  const std::span<char> room = std::span(buffer_).subspan(end_);
+  const std::span<char> room(buffer_.get() + end_, capacity_ - end_);
   if (tls_) {
     return tls_->read(room);
   }
+  SocketWatch* const watch = own_watch();
+  if (watch != nullptr && !watch->has_seen(POLLIN)) {
+    return {.wait_for = POLLIN};
+  }
   const ssize_t count = recv(socket_.get(), room.data(), room.size(), MSG_DONTWAIT);
+  if (watch != nullptr && count > 0 && count < std::ssize(room)) {
+    watch->forget(POLLIN);
+  }
   return count == 0 ? IoStep{.has_ended = true} : step_of(count, POLLIN);
 }
 
@@ -166,6 +194,10 @@ IoStep Connection::send(std::span<iovec> pieces) {
 }
 
 bool Connection::wait(short events, Millis deadline) const {
+  if (SocketWatch* const watch = own_watch()) {
+    watch->forget(static_cast<short>(events & (POLLIN | POLLOUT)));
+    return watch->wait(events, deadline);
+  }
   pollfd watched{.fd = socket_.get(), .events = events};
   int ready = 0;
   do {
@@ -175,8 +207,6 @@ bool Connection::wait(short events, Millis deadline) const {
   return ready > 0;
 }
 
-std::string_view Connection::unread() const {
-  return std::string_view(buffer_).substr(begin_, end_ - begin_);
-}
+std::string_view Connection::unread() const { return {buffer_.get() + begin_, end_ - begin_}; }
 
 }  // namespace sandgate::http

@@ -14,7 +14,10 @@
 
 namespace sandgate::http {
 
-// Views that it returns last until the next read. Deadlines are in steady_ms().
+class SocketWatch;
+
+// Views that it returns last until the next read. Deadlines are in steady_ms(). A fiber and the
+// thread that it hands work to may use it in turns.
 class Connection {
  public:
   // `called_host` is as for TlsSession.
@@ -24,6 +27,9 @@ class Connection {
   [[nodiscard]] std::string certificate_fault() const {
     return tls_ ? tls_->certificate_fault() : "";
   }
+  [[nodiscard]] int socket() const { return socket_.get(); }
+  // A fiber needs one to wait. It must last for as long as the fiber uses the connection.
+  void use_watch(SocketWatch& watch) { watch_ = &watch; }
   // Before the first read: bytes that were already taken from the socket.
   void put_back(std::string_view bytes);
 
@@ -37,6 +43,12 @@ class Connection {
                                         Millis deadline);
   // From one byte to `max_bytes`.
   Result<std::string_view> read_some(std::size_t max_bytes, Millis deadline);
+  // For a parser that takes what it can: what has come, its use, and up to `room` bytes more.
+  [[nodiscard]] std::string_view unread() const;
+  void skip(std::size_t bytes) { begin_ += bytes; }
+  Status read_more(std::size_t room, Millis deadline);
+  // Gives up a large buffer, which a long answer has no use for.
+  void shrink();
 
   // In one system call where they fit. After a failure, every later write fails.
   bool write(std::initializer_list<std::string_view> pieces);
@@ -55,17 +67,19 @@ class Connection {
   [[nodiscard]] bool is_cancelled() const { return cancelled_; }
 
  private:
-  Status fill(Millis deadline);
+  [[nodiscard]] SocketWatch* own_watch() const;
+  void resize_buffer(std::size_t bytes);
   IoStep receive();
   IoStep send(std::span<iovec> pieces);
   [[nodiscard]] bool wait(short events, Millis deadline) const;
-  [[nodiscard]] std::string_view unread() const;
 
   Fd socket_;
   std::unique_ptr<TlsSession> tls_;
   Millis write_timeout_;
   std::string peer_address_;
-  std::string buffer_;
+  SocketWatch* watch_ = nullptr;
+  std::unique_ptr<char[]> buffer_;
+  std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   std::atomic<bool> broken_ = false;

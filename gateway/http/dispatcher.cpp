@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "common/waiting.h"
 #include "gateway/http/errors.h"
 
 namespace sandgate::http {
@@ -137,7 +138,7 @@ Dispatcher::Dispatcher(const Routes& routes, const Settings& settings, base::Met
 }
 
 bool Dispatcher::serve(SocketExchange& exchange) {
-  const log::RequestScope scope(exchange.request_id());
+  const log::RequestScope scope(&exchange.request_id());
   const std::int64_t started_us = steady_us();
   const Route* route = nullptr;
   Status outcome;
@@ -170,15 +171,20 @@ Status Dispatcher::route_and_handle(SocketExchange& exchange, const Route*& rout
     return {};
   }
   TRY(route, find_route(exchange));
-  TRY_OK(authenticate(exchange, *route));
+  return off_loop_if(!route->runs_on_loop || !exchange.has_small_body(),
+                     [&] { return handle(exchange, *route); });
+}
+
+Status Dispatcher::handle(SocketExchange& exchange, const Route& route) {
+  TRY_OK(authenticate(exchange, route));
   Seat seat(*this);
-  if (route->access == Access::kUser) {
+  if (route.access == Access::kUser) {
     TRY_OK(seat.take(exchange.caller().account_id));
   }
-  const bool takes_prompt = route->max_body_bytes == Route::kPromptBody;
-  TRY_OK(exchange.limit_body(takes_prompt ? settings_.max_body_bytes : route->max_body_bytes,
-                             route->takes_gzip));
-  return route->handler(exchange);
+  const bool takes_prompt = route.max_body_bytes == Route::kPromptBody;
+  TRY_OK(exchange.limit_body(takes_prompt ? settings_.max_body_bytes : route.max_body_bytes,
+                             route.takes_gzip));
+  return route.handler(exchange);
 }
 
 Result<const Route*> Dispatcher::find_route(SocketExchange& exchange) const {

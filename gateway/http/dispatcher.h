@@ -26,6 +26,7 @@ class Dispatcher {
   };
 
   Status route_and_handle(SocketExchange& exchange, const Route*& route);
+  Status handle(SocketExchange& exchange, const Route& route);
   Result<const Route*> find_route(SocketExchange& exchange) const;
   Status authenticate(SocketExchange& exchange, const Route& route) const;
   bool allow_origin(Exchange& exchange) const;

@@ -1,4 +1,4 @@
-// One HTTP request and its reply, as a handler sees them. Used only on the connection's thread.
+// One HTTP request and its reply, as a handler sees them. Not for two threads at once.
 #pragma once
 
 #include <functional>

@@ -3,16 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "common/text.h"
+#include "gateway/http/wire.h"
 
 namespace sandgate::http {
 namespace {
 
-constexpr std::string_view kLineEnd = "\r\n";
-constexpr std::size_t kMaxLineBytes = 1024;
-constexpr int kMaxTrailers = 32;
+constexpr std::size_t kMaxChunkLineBytes = 32768;  // For a size, or for all trailers.
 // A sender that averages less, after its first read timeout, is cut off.
 constexpr std::int64_t kSlowestBytesPerSecond = 8192;
 
@@ -32,26 +30,28 @@ class BodyReader {
     }
     for (const std::int64_t end = received_ + length; received_ < end;) {
       TRY(const std::string_view piece, connection_.read_some(end - received_, deadline()));
-      received_ += std::ssize(piece);
-      const Millis before = steady_ms();
-      TRY_OK(receive_(piece));
-      started_ += steady_ms() - before;  // The receiver's time is not the sender's fault.
+      TRY_OK(pass_on(piece));
     }
     return {};
   }
 
   Status read_chunks() {
-    while (true) {
-      TRY(const std::int64_t length, read_chunk_length());
-      if (length == 0) {
-        return skip_trailers();
+    for (ChunkDecoder decoder; !decoder.is_done();) {
+      TRY(const ChunkDecoder::Step step, decoder.decode(connection_.unread()));
+      if (std::cmp_greater(step.announced, limits_.max_bytes - received_)) {
+        return body_too_large(limits_.max_bytes);
       }
-      TRY_OK(read_exactly(length));
-      TRY(const std::string_view rest, read_line());
-      if (!rest.empty()) {
-        return malformed("a chunk that is longer than its size");
+      connection_.skip(step.used);
+      if (!step.content.empty()) {
+        TRY_OK(pass_on(step.content));
+      } else if (step.used == 0) {
+        if (connection_.unread().size() > kMaxChunkLineBytes) {
+          return malformed("a chunk size or trailers that do not end");
+        }
+        TRY_OK(connection_.read_more(kMaxChunkLineBytes, deadline()));
       }
     }
+    return {};
   }
 
  private:
@@ -61,34 +61,12 @@ class BodyReader {
     return (limits_.may_trickle ? now : std::min(started_ + earned, now)) + limits_.read_timeout;
   }
 
-  Result<std::string_view> read_line() {
-    TRY(std::string_view line, connection_.read_through(kLineEnd, kMaxLineBytes, deadline()));
-    line.remove_suffix(kLineEnd.size());
-    if (line.find_first_of(kLineEnd) != std::string_view::npos) {
-      return malformed("a bare line break among its chunks");
-    }
-    return line;
-  }
-
-  Result<std::int64_t> read_chunk_length() {
-    TRY(const std::string_view line, read_line());
-    const std::string_view digits = line.substr(0, line.find(';'));
-    std::int64_t length = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), length, 16);
-    if (error != std::errc() || end != digits.end() || digits.starts_with('-')) {
-      return malformed("a malformed chunk size");
-    }
-    return length;
-  }
-
-  Status skip_trailers() {
-    for (int count = 0; count <= kMaxTrailers; ++count) {
-      TRY(const std::string_view line, read_line());
-      if (line.empty()) {
-        return {};
-      }
-    }
-    return malformed("too many trailers");
+  Status pass_on(std::string_view piece) {
+    received_ += std::ssize(piece);
+    const Millis before = steady_ms();
+    TRY_OK(receive_(piece));
+    started_ += steady_ms() - before;  // The receiver's time is not the sender's fault.
+    return {};
   }
 
   Connection& connection_;

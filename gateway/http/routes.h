@@ -20,7 +20,8 @@ enum class Access : std::uint8_t {
 // An error returned before the reply began is sent in the shape of the dialect that was called.
 using Handler = std::function<Status(Exchange&)>;
 
-// Returns nothing if the request has no credentials of its kind, and an error for bad ones.
+// Returns nothing if the request has no credentials of its kind, and an error for bad ones. It
+// may run on a loop.
 using Authenticator = std::function<Result<std::optional<Caller>>(Exchange&)>;
 
 // Of routes that follow another's specification, and so are left out of /openapi.json.
@@ -41,7 +42,15 @@ struct Route {
   std::int64_t max_body_bytes = kSmallBody;
   bool takes_gzip = false;  // The limit then holds for the unpacked body too.
   std::shared_ptr<const Protocol> protocol;
+  // The handler keeps the rules of common/event_loop.h. Any other gets a thread, and so does this
+  // one if the body is large.
+  bool runs_on_loop = false;
 };
+
+inline Route on_loop(Route route) {
+  route.runs_on_loop = true;
+  return route;
+}
 
 struct Routes {
   void add(Route route) { table.push_back(std::move(route)); }

@@ -1,7 +1,6 @@
 #include "gateway/http/server.h"
 
 #include <fmt/core.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -13,15 +12,12 @@
 #include "gateway/http/dispatcher.h"
 #include "gateway/http/errors.h"
 #include "gateway/http/listener.h"
+#include "gateway/http/socket_watch.h"
+#include "gateway/http/wire.h"
 
 namespace sandgate::http {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr std::size_t kStackBytes = 2 * kMiB;
-#else
-constexpr std::size_t kStackBytes = 256 * kKiB;
-#endif
 // A connection this new may have its request on the way, so it is not closed to make room.
 constexpr Millis kNewcomerGrace = 100;
 // The time that cancelled requests get to settle and to tell their clients why they ended.
@@ -30,29 +26,19 @@ constexpr std::chrono::seconds kLastReplyWait{5};
 // For refusals that come before there is a request.
 void refuse(Connection& connection, int status, const Error& error) {
   const std::string body = openai_error(error).dump();
-  const std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n{}"
-      "Connection: close\r\n\r\n",
-      status, status_phrase(status), body.size(),
-      error.code == Code::kUnavailable ? "Retry-After: 1\r\n" : "");
-  connection.write({head, body});
+  std::vector<RequestHead::Header> headers = {{"Content-Type", "application/json"},
+                                              {"Content-Length", std::to_string(body.size())},
+                                              {"Connection", "close"}};
+  if (error.code == Code::kUnavailable) {
+    headers.push_back({"Retry-After", "1"});
+  }
+  connection.write({format_reply_head(status, headers), body});
 }
 
-bool start_detached_thread(void* (*body)(void*), void* argument) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, &attributes, body, argument) == 0;
-  pthread_attr_destroy(&attributes);
-  return started;
-}
-
-class ThreadedServer : public Server {
+class FiberServer : public Server {
  public:
-  ThreadedServer(std::unique_ptr<Listener> listener, const Settings& settings, MemoryBudget& budget,
-                 base::Metrics& metrics)
+  FiberServer(std::unique_ptr<Listener> listener, const Settings& settings, MemoryBudget& budget,
+              base::Metrics& metrics)
       : listener_(std::move(listener)), settings_(settings), budget_(budget), metrics_(metrics) {
     metrics.add_gauge("connections", "Open client connections", [this] {
       const std::lock_guard lock(mutex_);
@@ -109,11 +95,9 @@ class ThreadedServer : public Server {
   using Clients = std::list<Client>;
 
   struct Client {
-    Client(ThreadedServer& owner, Fd socket)
-        : server(owner),
-          connection(std::move(socket), owner.settings_.write_timeout, owner.tls_.get()) {}
+    Client(FiberServer& owner, Fd socket)
+        : connection(std::move(socket), owner.settings_.write_timeout, owner.tls_.get()) {}
 
-    ThreadedServer& server;
     Connection connection;
     Clients* list = nullptr;
     Clients::iterator position;
@@ -126,16 +110,20 @@ class ThreadedServer : public Server {
     }
   }
 
-  static void* run_client(void* argument) {
-    Client& client = *static_cast<Client*>(argument);
-    ThreadedServer& server = client.server;
-    for (Millis patience = server.settings_.read_timeout; server.serve_next(client, patience);) {
-      patience = server.settings_.idle_timeout;
+  void serve(Client& client) {
+    SocketWatch watch(client.connection.socket());
+    client.connection.use_watch(watch);
+    for (Millis patience = settings_.read_timeout;
+         watch.is_working() && serve_next(client, patience);) {
+      patience = settings_.idle_timeout;
+      Fiber::current()->yield_if_long();
     }
-    const std::lock_guard lock(server.mutex_);
+  }
+
+  void forget(Client& client) {
+    const std::lock_guard lock(mutex_);
     client.list->erase(client.position);
-    server.emptied_.notify_all();
-    return nullptr;
+    emptied_.notify_all();
   }
 
   void admit(Fd socket) {
@@ -144,10 +132,22 @@ class ThreadedServer : public Server {
     Client& client = waiting_.emplace_back(*this, std::move(socket));
     client.list = &waiting_;
     client.position = std::prev(waiting_.end());
-    if (!has_room || !start_detached_thread(run_client, &client)) {
+    if (!has_room) {
       turn_away(client.connection);
       waiting_.pop_back();
+      return;
     }
+    EventLoop& loop = *loops_[admitted_++ % loops_.size()];
+    loop.post([this, &loop, &client] {
+      const auto body = [this, &client] {
+        serve(client);
+        forget(client);
+      };
+      if (!loop.spawn(body)) {
+        turn_away(client.connection);
+        forget(client);
+      }
+    });
   }
 
   // This thread must not wait for a handshake, so with TLS the connection is only closed.
@@ -199,7 +199,7 @@ class ThreadedServer : public Server {
                                                settings_.max_header_bytes));
     }
     TRY_OK(text);
-    return listener_->parse_head(*text);
+    return parse_request_head(*text);
   }
 
   bool serve_next(Client& client, Millis patience) {
@@ -228,6 +228,8 @@ class ThreadedServer : public Server {
   MemoryBudget& budget_;
   base::Metrics& metrics_;
   std::optional<Dispatcher> dispatcher_;
+  const std::span<EventLoop* const> loops_ = EventLoop::all();
+  std::size_t admitted_ = 0;
   std::thread acceptor_;
 
   std::mutex mutex_;
@@ -245,7 +247,7 @@ Result<std::unique_ptr<Server>> Server::bind(const std::string& host, int port,
                                              const Settings& settings, MemoryBudget& budget,
                                              base::Metrics& metrics) {
   TRY(std::unique_ptr<Listener> listener, Listener::bind(host, port));
-  return std::make_unique<ThreadedServer>(std::move(listener), settings, budget, metrics);
+  return std::make_unique<FiberServer>(std::move(listener), settings, budget, metrics);
 }
 
 }  // namespace sandgate::http

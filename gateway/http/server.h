@@ -1,4 +1,4 @@
-// The HTTP server: a thread with a small stack for each connection.
+// The HTTP server: a fiber for each connection.
 #pragma once
 
 #include <memory>

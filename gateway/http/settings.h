@@ -12,8 +12,8 @@ class TlsContext;
 
 // The [server] section; config/sandgate.toml explains each setting.
 struct Settings {
-  std::int64_t max_connections = 8192;
-  std::int64_t max_requests_per_account = 6144;
+  std::int64_t max_connections = 28000;
+  std::int64_t max_requests_per_account = 21000;
   std::int64_t max_header_bytes = 32 * kKiB;
   std::int64_t max_body_bytes = 32 * kMiB;
   std::int64_t memory_budget_bytes = 1024 * kMiB;

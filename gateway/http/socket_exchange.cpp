@@ -1,15 +1,14 @@
 #include "gateway/http/socket_exchange.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "common/crypto.h"
 #include "common/text.h"
+#include "common/waiting.h"
 #include "gateway/http/errors.h"
 #include "gateway/http/forwarding.h"
 #include "gateway/http/gzip.h"
-#include "gateway/http/listener.h"
+#include "gateway/http/wire.h"
 
 namespace sandgate::http {
 namespace {
@@ -17,6 +16,7 @@ namespace {
 constexpr Millis kPeerCheckInterval = 20;
 // A body is held as text, as parsed JSON, as neutral messages and as the provider's request.
 constexpr std::int64_t kCopiesOfBody = 4;
+constexpr std::int64_t kRoomBehindBody = 64;  // The JSON parser pads it.
 constexpr std::string_view kServerStopping = "server_stopping";
 constexpr int kNoContent = 204;
 constexpr int kNotModified = 304;
@@ -25,10 +25,6 @@ std::string decode_query_text(std::string_view text) {
   std::string spaced(text);
   std::ranges::replace(spaced, '+', ' ');
   return percent_decode(spaced).value_or(spaced);
-}
-
-void append_header(std::string& head, std::string_view name, std::string_view value) {
-  head.append(name).append(": ").append(value).append("\r\n");
 }
 
 }  // namespace
@@ -57,6 +53,10 @@ Status SocketExchange::limit_body(std::int64_t max_bytes, bool takes_gzip) {
   }
   max_body_bytes_ = max_bytes;
   return framing_.length > max_bytes ? body_too_large(max_bytes) : Status();
+}
+
+bool SocketExchange::has_small_body() const {
+  return !framing_.is_chunked && !framing_.is_encoded() && framing_.length <= kMostBytesOnLoop;
 }
 
 const std::string& SocketExchange::parameter(std::string_view name) const {
@@ -128,11 +128,13 @@ Status SocketExchange::stream_body(const std::function<Status(std::string_view)>
   };
   TRY_OK(framing_.is_gzipped() ? gunzip(read, max_body_bytes_, receive) : read(receive));
   has_unread_input_ = false;
+  connection_.shrink();
   return {};
 }
 
 Result<std::string> SocketExchange::read_body() {
   std::string body;
+  body.reserve(std::min(framing_.length, kMostBytesOnLoop) + kRoomBehindBody);
   // Counted as it arrives: a stated length alone must not take the budget from others.
   TRY_OK(stream_body([&](std::string_view piece) -> Status {
     TRY_OK(memory().grow(std::ssize(piece) * kCopiesOfBody));
@@ -162,22 +164,19 @@ std::string SocketExchange::reply_head(int status, std::string_view content_type
     set_header("Content-Type", content_type);
   }
 
-  std::string head = fmt::format("HTTP/1.1 {} {}\r\n", status, status_phrase(status));
-  for (const auto& [name, value] : reply_headers_) {
-    append_header(head, name, value);
-  }
+  std::vector<RequestHead::Header> headers = std::move(reply_headers_);
   // OpenAI's SDKs read the first name, and Anthropic's the second.
-  append_header(head, "X-Request-Id", request_id_);
-  append_header(head, "Request-Id", request_id_);
+  headers.push_back({"X-Request-Id", request_id_});
+  headers.push_back({"Request-Id", request_id_});
   if (is_chunked_) {
-    append_header(head, "Transfer-Encoding", "chunked");
+    headers.push_back({"Transfer-Encoding", "chunked"});
   } else if (length && status != kNoContent && status != kNotModified) {
-    append_header(head, "Content-Length", std::to_string(*length));
+    headers.push_back({"Content-Length", std::to_string(*length)});
   }
   if (!keep_alive_) {
-    append_header(head, "Connection", "close");
+    headers.push_back({"Connection", "close"});
   }
-  return head += "\r\n";
+  return format_reply_head(status, headers);
 }
 
 void SocketExchange::send(int status, std::string_view content_type, std::string_view body) {
@@ -197,7 +196,7 @@ bool SocketExchange::write(std::string_view bytes) {
     return true;
   }
   if (is_chunked_) {
-    return connection_.write({fmt::format("{:x}\r\n", bytes.size()), bytes, "\r\n"});
+    return write_chunk(connection_, bytes);
   }
   promised_bytes_ -= std::ssize(bytes);
   return connection_.write({bytes});
@@ -257,7 +256,7 @@ bool SocketExchange::conclude(const Status& outcome) {
   } else if (!outcome || promised_bytes_ != 0) {
     return false;
   } else if (is_chunked_ && wants_body()) {
-    connection_.write({"0\r\n\r\n"});
+    write_chunk(connection_, "");
   }
   if (has_unread_input_) {
     connection_.linger();

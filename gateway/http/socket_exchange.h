@@ -23,6 +23,7 @@ class SocketExchange : public Exchange {
 
   // Ends the reply as the handler's outcome demands. True if the connection can take another.
   bool conclude(const Status& outcome);
+  [[nodiscard]] bool has_small_body() const;
   [[nodiscard]] int status() const { return status_; }
 
   [[nodiscard]] const std::string& method() const override { return head_.method; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/waiting.h"
 #include "router/router.h"
 
 namespace sandgate::pipeline {
@@ -45,8 +46,9 @@ Status FormatGuard::prepare(const std::vector<std::string>& dropped_parameters) 
                                  ? std::ranges::count(dropped_parameters, kStrictParameter) > 0
                                  : !has_json_mode(model_, request_);
   // An enforced schema is checked too: providers pass over keywords that they do not support.
-  Result<JsonSchema> schema =
-      JsonSchema::compile(is_strict ? format.schema : Json::object({{"type", "object"}}));
+  Result<JsonSchema> schema = off_loop_if(is_strict, [&] {
+    return JsonSchema::compile(is_strict ? format.schema : Json::object({{"type", "object"}}));
+  });
   if (!schema && is_only_asked) {
     return fail(
         Code::kInvalid,
@@ -85,6 +87,10 @@ void FormatGuard::on_delta(chat::Delta delta) {
 }
 
 Status FormatGuard::finish() {
+  // A schema's patterns can take long.
+  const auto check = [this](const std::string& text) {
+    return off_loop([&] { return schema_->check(text); });
+  };
   for (const chat::Choice& choice : choices_) {
     if (!schema_ || !owes_json(choice)) {
       continue;
@@ -93,9 +99,9 @@ Status FormatGuard::finish() {
     const bool has_prefill =
         !request_.messages.empty() && request_.messages.back().role == chat::Role::kAssistant;
     const std::string text = chat::text_of(choice.message);
-    Status checked = schema_->check(text);
+    Status checked = check(text);
     if (!checked && has_prefill) {
-      checked = schema_->check(chat::text_of(request_.messages.back()) + text);
+      checked = check(chat::text_of(request_.messages.back()) + text);
     }
     if (!checked) {
       return fail(Code::kUpstream,

@@ -9,6 +9,7 @@
 
 #include "common/crypto.h"
 #include "common/text.h"
+#include "common/waiting.h"
 #include "gateway/execution/files/file_store.h"
 #include "gateway/execution/mime.h"
 
@@ -32,7 +33,7 @@ class FileLoader {
       return load_into(*result);
     }
     if (const auto* media = part.as<chat::Media>(); media != nullptr && !media->file_id.empty()) {
-      TRY(Content content, load(*media));
+      TRY(Content content, off_loop([&] { return load(*media); }));
       std::visit([&part](auto& loaded) { part.content = std::move(loaded); }, content);
     }
     return {};
@@ -45,7 +46,7 @@ class FileLoader {
         result.media.push_back(std::move(media));
         continue;
       }
-      TRY(Content content, load(std::move(media)));
+      TRY(Content content, off_loop([&] { return load(std::move(media)); }));
       if (const auto* text = std::get_if<chat::Text>(&content)) {
         result.text += (result.text.empty() ? "" : "\n") + text->text;
       } else {

@@ -46,12 +46,16 @@ Result<bool> tell_of_workspace(const Context& context, const Caller& caller,
 
 }  // namespace
 
+bool runs_code(const chat::Request& request) {
+  return request.code_interpreter || request.model.ends_with(kAgentSuffix) ||
+         request.model == kDemoModel;
+}
+
 void read_agent_suffix(chat::Request& request) {
+  request.code_interpreter = runs_code(request);
   if (request.model.ends_with(kAgentSuffix)) {
     request.model.resize(request.model.size() - kAgentSuffix.size());
-    request.code_interpreter = true;
   }
-  request.code_interpreter = request.code_interpreter || request.model == kDemoModel;
 }
 
 Result<Prepared> prepare(const Context& context, const Caller& caller, const RunOptions& options,

@@ -6,6 +6,8 @@
 
 namespace sandgate::pipeline {
 
+bool runs_code(const chat::Request& request);
+
 struct Prepared {
   std::size_t history_length = 0;  // The messages from here on are the run's own.
   bool workspace_has_files = false;

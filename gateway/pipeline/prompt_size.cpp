@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/crypto.h"
+#include "common/waiting.h"
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/pdf_size.h"
 #include "gateway/providers/forwarding/native_request.h"
@@ -33,7 +34,8 @@ constexpr NanoCredits kCheapInputRate = kNanoPerCredit / 4;
 
 void add_document(std::string_view base64, PromptSize& size) {
   ++size.documents;
-  if (const std::optional<PdfSize> pdf = measure_pdf(from_base64(base64).value_or(""))) {
+  if (const std::optional<PdfSize> pdf =
+          off_loop([&] { return measure_pdf(from_base64(base64).value_or("")); })) {
     size.pages += pdf->pages;
     size.page_text_bytes += pdf->text_bytes;
   } else {

@@ -249,7 +249,7 @@ Status TurnStore::note_unstored(const std::string& user_id, const AnswerKeys& ke
 }
 
 Result<bool> TurnStore::has_turns(const std::string& user_id) {
-  TRY(const std::optional<Row> any_row, database_.read([&](Transaction& transaction) {
+  TRY(const std::optional<Row> any_row, database_.look_up([&](Transaction& transaction) {
     return transaction.query_one("SELECT 1 FROM hidden_turns WHERE user_id = ?1 LIMIT 1",
                                  {user_id});
   }));
@@ -263,8 +263,8 @@ Result<bool> TurnStore::has_used_loop(const std::string& user_id) {
     return false;
   }
   TRY(const SecretKey user_key, keyring_.key_of(user_id));
-  TRY(const std::optional<Row> mark, database_.read([&](Transaction& transaction)
-                                                        -> Result<std::optional<Row>> {
+  TRY(const std::optional<Row> mark, database_.look_up([&](Transaction& transaction)
+                                                           -> Result<std::optional<Row>> {
     TRY(std::optional<Row> own, read_row(transaction, user_id, row_key(user_key, kAgentUserKey)));
     return own ? own
                : transaction.query_one(

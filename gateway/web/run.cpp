@@ -270,7 +270,7 @@ class Answerer final : public pipeline::Listener {
 
 void carry_out(const AnswerParts& parts, ConversationStore& store, KeptFiles& kept, AnswerJob job,
                LiveAnswer& answer) {
-  const log::RequestScope scope(job.request_id);
+  const log::RequestScope scope(&job.request_id);
   Answerer answerer(parts, store, kept, std::move(job), answer);
   try {
     answerer.answer();

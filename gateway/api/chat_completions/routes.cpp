@@ -31,10 +31,11 @@ Status preview_route(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
 }  // namespace
 
 void add_chat_completions_routes(pipeline::Pipeline& pipeline, http::Routes& routes) {
-  routes.add({"POST", "/v1/chat/completions", http::Access::kUser,
-              "Answer, as OpenAI's Chat Completions API",
-              [&pipeline](http::Exchange& exchange) { return complete_chat(pipeline, exchange); },
-              http::Route::kPromptBody});
+  routes.add(http::on_loop(
+      {"POST", "/v1/chat/completions", http::Access::kUser,
+       "Answer, as OpenAI's Chat Completions API",
+       [&pipeline](http::Exchange& exchange) { return complete_chat(pipeline, exchange); },
+       http::Route::kPromptBody}));
   routes.add({"POST", "/v1/route", http::Access::kUser,
               "Tell which model would answer a chat request, free of charge",
               [&pipeline](http::Exchange& exchange) { return preview_route(pipeline, exchange); },

@@ -4,12 +4,14 @@
 #include <optional>
 #include <utility>
 
+#include "common/waiting.h"
 #include "credits/amount.h"
 #include "gateway/api/dialect/own_files.h"
 #include "gateway/api/dialect/usage.h"
 #include "gateway/http/budget.h"
 #include "gateway/http/json_body.h"
 #include "gateway/pipeline/native_client.h"
+#include "gateway/pipeline/preparation.h"
 
 namespace sandgate::api {
 namespace {
@@ -168,6 +170,28 @@ std::optional<chat::Request> outline_of(const forwarding::NativeRequest& request
   return outline;
 }
 
+// Sandboxes and stored files are reached through calls that block.
+bool may_block(const forwarding::NativeRequest& request) {
+  return request.needs_translation || !request.file_blocks.empty() ||
+         pipeline::runs_code(request.outline) || std::ssize(request.body) > kMostBytesOnLoop;
+}
+
+Status answer(pipeline::Pipeline& pipeline, http::Exchange& exchange, const NativeChat& chat) {
+  TRY(const auto filled, with_own_files(pipeline, exchange, chat.request));
+  const forwarding::NativeRequest& request = filled ? *filled : chat.request;
+  std::optional<chat::Request> outline = outline_of(request);
+  if (!outline) {
+    return off_loop([&]() -> Status {
+      TRY(Translation translation, chat.translate());
+      return run_chat(pipeline, exchange, std::move(translation.parsed), *translation.reply,
+                      chat.answer_id);
+    });
+  }
+  NativeReply reply(exchange, chat, request);
+  return run_chat(pipeline, exchange, {.request = std::move(*outline)}, reply, chat.answer_id,
+                  &reply);
+}
+
 }  // namespace
 
 Result<forwarding::NativeRequest> read_native(http::Exchange& exchange, Dialect dialect) {
@@ -188,17 +212,7 @@ Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequ
 
 Status run_native_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange,
                        const NativeChat& chat) {
-  TRY(const auto filled, with_own_files(pipeline, exchange, chat.request));
-  const forwarding::NativeRequest& request = filled ? *filled : chat.request;
-  std::optional<chat::Request> outline = outline_of(request);
-  if (!outline) {
-    TRY(Translation translation, chat.translate());
-    return run_chat(pipeline, exchange, std::move(translation.parsed), *translation.reply,
-                    chat.answer_id);
-  }
-  NativeReply reply(exchange, chat, request);
-  return run_chat(pipeline, exchange, {.request = std::move(*outline)}, reply, chat.answer_id,
-                  &reply);
+  return off_loop_if(may_block(chat.request), [&] { return answer(pipeline, exchange, chat); });
 }
 
 }  // namespace sandgate::api

@@ -54,11 +54,12 @@ Status count_tokens(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
 
 void add_messages_routes(pipeline::Pipeline& pipeline, Millis workspace_lifetime,
                          http::Routes& routes) {
-  routes.add({"POST", "/v1/messages", http::Access::kUser, "Answer, as Anthropic's Messages API",
-              [&pipeline, workspace_lifetime](http::Exchange& exchange) {
-                return create_message(pipeline, workspace_lifetime, exchange);
-              },
-              http::Route::kPromptBody});
+  routes.add(http::on_loop({"POST", "/v1/messages", http::Access::kUser,
+                            "Answer, as Anthropic's Messages API",
+                            [&pipeline, workspace_lifetime](http::Exchange& exchange) {
+                              return create_message(pipeline, workspace_lifetime, exchange);
+                            },
+                            http::Route::kPromptBody}));
   routes.add({"POST", "/v1/messages/count_tokens", http::Access::kUser,
               "Count the input tokens of a Messages request",
               [&pipeline](http::Exchange& exchange) { return count_tokens(pipeline, exchange); },

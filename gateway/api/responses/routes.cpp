@@ -135,11 +135,12 @@ Status delete_response(ResponseStore& store, http::Exchange& exchange) {
 void add_responses_routes(pipeline::Pipeline& pipeline, ResponseStore& store,
                           execution::ContainerFiles& container_files, const std::string& public_url,
                           http::Routes& routes) {
-  routes.add({"POST", "/v1/responses", http::Access::kUser, "Answer, as OpenAI's Responses API",
-              [&pipeline, &store, &container_files, public_url](http::Exchange& exchange) {
-                return create_response(pipeline, store, container_files, public_url, exchange);
-              },
-              http::Route::kPromptBody});
+  routes.add(http::on_loop(
+      {"POST", "/v1/responses", http::Access::kUser, "Answer, as OpenAI's Responses API",
+       [&pipeline, &store, &container_files, public_url](http::Exchange& exchange) {
+         return create_response(pipeline, store, container_files, public_url, exchange);
+       },
+       http::Route::kPromptBody}));
   routes.add(
       {"POST", "/v1/responses/input_tokens", http::Access::kUser,
        "Count the input tokens of a Responses request",

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "common/waiting.h"
 #include "gateway/api/dialect/native_chat.h"
 #include "gateway/api/dialect/routes.h"
 #include "gateway/api/responses/inline_files.h"
@@ -52,13 +53,17 @@ Status translate_turn(const ParsedResponses& request, ResponseTurn& turn) {
 
 Result<ThreadedRequest> ThreadedRequest::read(http::Exchange& exchange, ResponseStore& store) {
   TRY(forwarding::NativeRequest own, read_native(exchange, forwarding::Dialect::kResponses));
+  // A stored conversation can be far larger than the request that names it.
   if (names_stored_items(own)) {
-    TRY(const RawItems input,
-        resolve_input(own, StoredItems(store, exchange.caller().user_id, exchange.memory())));
-    TRY(own, with_input(exchange, own, input));
+    TRY(own, off_loop([&]() -> Result<forwarding::NativeRequest> {
+          TRY(const RawItems input,
+              resolve_input(own, StoredItems(store, exchange.caller().user_id, exchange.memory())));
+          return with_input(exchange, own, input);
+        }));
   }
+  const bool has_thread = own.root.has("previous_response_id");
   ThreadedRequest request(exchange, std::move(own));
-  TRY_OK(request.join_thread(store));
+  TRY_OK(off_loop_if(has_thread, [&] { return request.join_thread(store); }));
   return request;
 }
 

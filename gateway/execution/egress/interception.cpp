@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "executor/egress/proxy.h"
+#include "gateway/http/wire.h"
 
 namespace sandgate::egress {
 namespace {
@@ -165,7 +166,7 @@ class Interception {
       return write_body(*server_, bytes, framing.is_chunked);
     }));
     if (is_streaming) {
-      return status_of(!framing.is_chunked || server_->write({"0\r\n\r\n"}));
+      return status_of(!framing.is_chunked || http::write_chunk(*server_, ""));
     }
     if (!framing.is_encoded()) {
       TRY_OK(

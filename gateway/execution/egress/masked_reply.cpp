@@ -1,9 +1,8 @@
 #include "gateway/execution/egress/masked_reply.h"
 
-#include <fmt/core.h>
-
 #include "common/text.h"
 #include "gateway/http/gzip.h"
+#include "gateway/http/wire.h"
 
 namespace sandgate::egress {
 namespace {
@@ -46,9 +45,7 @@ Status status_of(bool was_written) {
 
 Status write_body(http::Connection& connection, std::string_view bytes, bool is_chunked) {
   return status_of(bytes.empty() ||
-                   (is_chunked
-                        ? connection.write({fmt::format("{:x}\r\n", bytes.size()), bytes, "\r\n"})
-                        : connection.write({bytes})));
+                   (is_chunked ? http::write_chunk(connection, bytes) : connection.write({bytes})));
 }
 
 Status MaskedReply::pass_on(bool wants_body, bool client_stays) {
@@ -107,7 +104,7 @@ Status MaskedReply::begin(std::optional<std::int64_t> length) {
   return status_of(client_.write({masked.text()}));
 }
 
-Status MaskedReply::end() { return status_of(!is_chunked_ || client_.write({"0\r\n\r\n"})); }
+Status MaskedReply::end() { return status_of(!is_chunked_ || http::write_chunk(client_, "")); }
 
 Status MaskedReply::read_body(const http::BodySink& sink) {
   if (length_ || framing_.is_chunked) {

@@ -117,36 +117,19 @@ Result<WholeReply> perform(CurlHandle& curl, const BlockingCall& call) {
 
 }  // namespace
 
-BlockingClient::BlockingClient() = default;
+BlockingClient::BlockingClient() : handles_(std::make_unique<IdleHandles>(kMaxIdleHandles)) {}
 
 BlockingClient::~BlockingClient() = default;
 
 Result<WholeReply> BlockingClient::send(const BlockingCall& call) {
   TRY_OK(start_libcurl());
-  std::unique_ptr<CurlHandle> handle = take_handle();
+  std::unique_ptr<CurlHandle> handle = handles_->take();
   if (handle->get() == nullptr) {
     return fail(Code::kInternal, "libcurl is out of memory");
   }
   Result<WholeReply> reply = perform(*handle, call);
-  keep_handle(std::move(handle));
+  handles_->keep(std::move(handle));
   return reply;
-}
-
-std::unique_ptr<CurlHandle> BlockingClient::take_handle() {
-  const std::lock_guard lock(mutex_);
-  if (idle_handles_.empty()) {
-    return std::make_unique<CurlHandle>();
-  }
-  std::unique_ptr<CurlHandle> handle = std::move(idle_handles_.back());
-  idle_handles_.pop_back();
-  return handle;
-}
-
-void BlockingClient::keep_handle(std::unique_ptr<CurlHandle> handle) {
-  const std::lock_guard lock(mutex_);
-  if (idle_handles_.size() < kMaxIdleHandles) {
-    idle_handles_.push_back(std::move(handle));
-  }
 }
 
 }  // namespace sandgate::http

@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,7 +56,7 @@ struct WholeReply {
   std::string etag;
 };
 
-class CurlHandle;
+class IdleHandles;
 
 // Thread-safe. It keeps connections for later calls, verifies TLS and uses the environment's proxy.
 class BlockingClient {
@@ -70,11 +69,7 @@ class BlockingClient {
   Result<WholeReply> send(const BlockingCall& call);
 
  private:
-  std::unique_ptr<CurlHandle> take_handle();
-  void keep_handle(std::unique_ptr<CurlHandle> handle);
-
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<CurlHandle>> idle_handles_;  // Each holds its open connections.
+  std::unique_ptr<IdleHandles> handles_;  // Each holds its open connections.
 };
 
 }  // namespace sandgate::http

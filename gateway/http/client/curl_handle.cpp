@@ -49,9 +49,21 @@ void CurlHandle::reset() {
   headers_.reset();
 }
 
-void CurlHandle::close() {
-  easy_.reset();
-  headers_.reset();
+std::unique_ptr<CurlHandle> IdleHandles::take() {
+  const std::lock_guard lock(mutex_);
+  if (handles_.empty()) {
+    return std::make_unique<CurlHandle>();
+  }
+  std::unique_ptr<CurlHandle> handle = std::move(handles_.back());
+  handles_.pop_back();
+  return handle;
+}
+
+void IdleHandles::keep(std::unique_ptr<CurlHandle> handle) {
+  const std::lock_guard lock(mutex_);
+  if (handles_.size() < most_) {
+    handles_.push_back(std::move(handle));
+  }
 }
 
 }  // namespace sandgate::http

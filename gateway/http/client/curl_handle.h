@@ -5,8 +5,10 @@
 #include <curl/curl.h>
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/result.h"
 
@@ -37,8 +39,6 @@ class CurlHandle {
 
   // Forgets the call's options and headers, and keeps its connection for the next call.
   void reset();
-  // Frees the handle ahead of its destruction.
-  void close();
 
  private:
   struct Free {
@@ -48,6 +48,21 @@ class CurlHandle {
 
   std::unique_ptr<curl_slist, Free> headers_;
   std::unique_ptr<CURL, Free> easy_{curl_easy_init()};
+};
+
+// Handles that wait for their next call. Thread-safe.
+class IdleHandles {
+ public:
+  explicit IdleHandles(std::size_t most) : most_(most) {}
+
+  // A new one if none waits.
+  std::unique_ptr<CurlHandle> take();
+  void keep(std::unique_ptr<CurlHandle> handle);
+
+ private:
+  const std::size_t most_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<CurlHandle>> handles_;
 };
 
 }  // namespace sandgate::http

@@ -1,7 +1,5 @@
 #include "gateway/http/client/transport.h"
 
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <atomic>
 #include <charconv>
@@ -18,19 +16,7 @@ constexpr std::size_t kMaxUnreadBytes = std::size_t{64} * 1024;
 constexpr std::size_t kMaxKeptHeaderBytes = std::size_t{64} * 1024;
 constexpr long kReceiveBufferBytes = 8L * 1024;
 constexpr long kSendBufferBytes = 16L * 1024;
-constexpr unsigned kCoresPerLoop = 2;
-constexpr unsigned kMaxLoops = 8;
 constexpr int kFirstFinalStatus = 200;
-
-// Since Linux 6.17 a process has its own table of sleeping threads, sized by the number of cores.
-// With a thread asleep for each call, every wake-up would walk a chain of hundreds. Older kernels
-// refuse the request, and have a larger table.
-void widen_futex_table() {
-  constexpr int kFutexHash = 78;  // PR_FUTEX_HASH, which older headers lack.
-  constexpr unsigned long kSetSlots = 1;
-  constexpr unsigned long kSlots = 16384;
-  prctl(kFutexHash, kSetSlots, kSlots, 0UL, 0UL);
-}
 
 std::optional<std::string> url_part(CURLU* url, CURLUPart part) {
   char* text = nullptr;
@@ -92,7 +78,7 @@ std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, void* s
     }
     return size;
   }
-  if (const int status = transfer.curl.status(); status >= kFirstFinalStatus) {
+  if (const int status = transfer.curl->status(); status >= kFirstFinalStatus) {
     transfer.progress.status = status;
   }
   return size;
@@ -106,7 +92,7 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* sta
     return CURL_WRITEFUNC_PAUSE;
   }
   transfer.bytes.append(data, size);
-  transfer.loop->wake_later(transfer);
+  transfer.changed.notify_one();
   return size;
 }
 
@@ -167,7 +153,7 @@ void set_request(CurlHandle& curl, const HttpCall& call) {
 }
 
 void set_callbacks(TransferState& transfer) {
-  CurlHandle& curl = transfer.curl;
+  CurlHandle& curl = *transfer.curl;
   curl.set(CURLOPT_PRIVATE, &transfer);
   curl.set(CURLOPT_PREREQFUNCTION, &on_connected);
   curl.set(CURLOPT_PREREQDATA, &transfer);
@@ -199,38 +185,26 @@ Result<Endpoint> Endpoint::parse(std::string_view base_url) {
 }
 
 Transfer::Transfer(TransferLoop& loop, std::shared_ptr<TransferState> state)
-    : loop_(&loop), state_(std::move(state)), drives_loop_(loop.begin(state_)) {}
+    : loop_(&loop), state_(std::move(state)) {
+  loop.post(TransferLoop::Order::kStart, state_);
+}
 
 Transfer::~Transfer() {
-  if (drives_loop_) {
-    loop_->hand_over();
-  }
+  const auto has_ended = [this] { return state_->progress.end != Progress::End::kNotYet; };
   std::unique_lock lock(state_->mutex);
-  if (state_->progress.end == Progress::End::kNotYet) {
+  if (!has_ended()) {
     loop_->post(TransferLoop::Order::kAbort, state_);
     // libcurl may still be reading the borrowed body.
-    state_->changed.wait(lock, [this] { return state_->progress.end != Progress::End::kNotYet; });
+    state_->changed.wait_until(lock, kNoDeadline, has_ended);
   }
 }
 
 Progress Transfer::wait(Millis patience, std::string& bytes) {
   bytes.clear();
-  const auto has_news = [this] {
+  std::unique_lock lock(state_->mutex);
+  state_->changed.wait_until(lock, steady_ms() + patience, [this] {
     return !state_->bytes.empty() || state_->progress.end != Progress::End::kNotYet;
-  };
-  std::unique_lock lock(state_->mutex, std::defer_lock);
-  if (std::exchange(drives_loop_, false)) {
-    // Only the driver changes the state, so it may look without the lock.
-    const Millis deadline = steady_ms() + patience;
-    for (Millis left = patience; left > 0 && !has_news(); left = deadline - steady_ms()) {
-      loop_->turn(left);
-    }
-    loop_->hand_over();
-    lock.lock();
-  } else {
-    lock.lock();
-    state_->changed.wait_for(lock, std::chrono::milliseconds(patience), has_news);
-  }
+  });
   bytes.swap(state_->bytes);
   if (std::exchange(state_->is_paused, false)) {
     loop_->post(TransferLoop::Order::kResume, state_);
@@ -259,12 +233,9 @@ struct Transport::Loops {
 
 Result<std::unique_ptr<Transport>> Transport::start() {
   TRY_OK(start_libcurl());
-  widen_futex_table();
   auto loops = std::make_unique<Loops>();
-  const unsigned count =
-      std::clamp(std::thread::hardware_concurrency() / kCoresPerLoop, 1U, kMaxLoops);
-  for (unsigned made = 0; made < count; ++made) {
-    TRY(std::unique_ptr<TransferLoop> loop, TransferLoop::start());
+  for (EventLoop* event_loop : EventLoop::all()) {
+    TRY(std::unique_ptr<TransferLoop> loop, TransferLoop::start(*event_loop));
     loops->all.push_back(std::move(loop));
   }
   return std::unique_ptr<Transport>(new Transport(std::move(loops)));
@@ -275,12 +246,13 @@ Transport::Transport(std::unique_ptr<Loops> loops) : loops_(std::move(loops)) {}
 Transport::~Transport() = default;
 
 Transfer Transport::begin(const HttpCall& call) {
-  const std::size_t turn = loops_->turn.fetch_add(1, std::memory_order_relaxed);
-  TransferLoop& loop = *loops_->all[turn % loops_->all.size()];
+  const auto& all = loops_->all;
+  const auto own = std::ranges::find_if(all, &TransferLoop::is_here);
+  TransferLoop& loop = own != all.end() ? **own : *all[loops_->turn++ % all.size()];
   auto state = std::make_shared<TransferState>();
-  state->loop = &loop;
-  set_request(state->curl, call);
-  set_connection_options(state->curl, call);
+  state->curl = loop.take_handle();
+  set_request(*state->curl, call);
+  set_connection_options(*state->curl, call);
   set_callbacks(*state);
   return {loop, std::move(state)};
 }

@@ -1,4 +1,4 @@
-// HTTP calls over libcurl. A few threads own every connection, so a call costs one socket and no
+// HTTP calls over libcurl. The event loops own every connection, so a call costs one socket and no
 // thread of its own, and a connection outlives the call that opened it.
 #pragma once
 
@@ -74,7 +74,6 @@ class Transfer {
 
   TransferLoop* loop_;
   std::shared_ptr<TransferState> state_;
-  bool drives_loop_;  // Until the first wait() ends, so that has to follow soon.
 };
 
 // Thread-safe, and must outlive its transfers. TLS is verified and redirects are not followed.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/waiting.h"
 #include "gateway/providers/clouds/aws_frames.h"
 #include "gateway/providers/clouds/cloud.h"
 
@@ -139,12 +140,14 @@ class Attempt {
     if (bytes.empty()) {
       return std::nullopt;
     }
-    received_ += static_cast<std::int64_t>(bytes.size());
+    received_ += std::ssize(bytes);
+    bytes_since_output_ += std::ssize(bytes);
     if (received_ > plan_.policy.max_reply_bytes) {
       return lasting(Blame::kService, "sent a reply above the limit upstream.max_reply_mb",
                      "provider_error");
     }
-    const providers::Decoded<bool> had_output = receive(bytes);
+    const providers::Decoded<bool> had_output =
+        off_loop_if(bytes_since_output_ > kMostBytesOnLoop, [&] { return receive(bytes); });
     if (!had_output) {
       return translate(had_output.error(), 0);
     }
@@ -152,6 +155,7 @@ class Attempt {
     last_bytes_ = steady_ms();
     if (*had_output) {
       last_output_ = last_bytes_;
+      bytes_since_output_ = 0;
     }
     return std::nullopt;
   }
@@ -186,7 +190,8 @@ class Attempt {
       default:
         break;
     }
-    const providers::Decoded<void> finished = receiver_.finish();
+    const providers::Decoded<void> finished =
+        off_loop_if(received_ > kMostBytesOnLoop, [this] { return receiver_.finish(); });
     return finished ? std::nullopt : std::optional(translate(finished.error(), 0));
   }
 
@@ -248,6 +253,7 @@ class Attempt {
   http::Progress progress_;
   std::optional<Refusal> refusal_;
   std::int64_t received_ = 0;
+  std::int64_t bytes_since_output_ = 0;  // One event can hold a whole image.
   Millis began_ = steady_ms();
   Millis last_bytes_ = began_;
   std::optional<Millis> last_output_;

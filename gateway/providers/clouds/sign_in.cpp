@@ -8,6 +8,7 @@
 #include "common/config.h"
 #include "common/fd.h"
 #include "common/text.h"
+#include "common/waiting.h"
 
 namespace sandgate::providers {
 namespace {
@@ -62,6 +63,13 @@ std::optional<Result<Grant>> SignIn::known(bool is_renewing) {
 }
 
 Result<Grant> SignIn::grant() {
+  if (auto current = known(/*is_renewing=*/false); current && *current) {
+    return std::move(*current);
+  }
+  return off_loop([this] { return renew(); });
+}
+
+Result<Grant> SignIn::renew() {
   std::unique_lock renewal(renewal_, std::try_to_lock);
   if (!renewal) {
     if (auto current = known(/*is_renewing=*/true)) {

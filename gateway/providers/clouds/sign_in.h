@@ -37,6 +37,7 @@ class SignIn {
 
  private:
   std::optional<Result<Grant>> known(bool is_renewing);
+  Result<Grant> renew();
 
   Fetch fetch_;
   const Clock* clock_;
