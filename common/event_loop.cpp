@@ -55,18 +55,24 @@ void Fiber::wake() {
   }
 }
 
-void Fiber::park(Millis deadline) {
+void Fiber::leave() {
+  if (before_waiting) {
+    before_waiting();
+  }
   const log::RequestScope of_no_request(nullptr);
+  stack_->leave();
+}
+
+void Fiber::park(Millis deadline) {
   timer_.set(deadline);
   is_parked_ = true;
-  stack_->leave();
+  leave();
   timer_.set(kNoDeadline);
 }
 
 void Fiber::yield() {
-  const log::RequestScope of_no_request(nullptr);
   loop_.ready_.push_back(this);
-  stack_->leave();
+  leave();
 }
 
 void Fiber::yield_if_long() {
@@ -79,9 +85,6 @@ std::span<EventLoop* const> EventLoop::all() {
   static const std::vector<EventLoop*>& loops = *[] {
     auto* started =
         new std::vector<EventLoop*>(std::clamp(std::thread::hardware_concurrency(), 1U, kMaxLoops));
-    if (getenv("LOOPS")) {
-      started->resize(atoi(getenv("LOOPS")));
-    }
     for (EventLoop*& loop : *started) {
       loop = new EventLoop();
       std::thread(&EventLoop::run, loop).detach();
@@ -212,6 +215,8 @@ void EventLoop::run_fibers() {
     if (fiber->stack_->has_ended()) {
       fiber->stack_.reset();
       unused_.push_back(fiber);
+    } else if (std::exchange(fiber->wants_trim_, false)) {
+      fiber->stack_->trim();
     }
   }
   running_.clear();

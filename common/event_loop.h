@@ -61,16 +61,22 @@ class Fiber {
   // Lets the loop look for events, and the other fibers run.
   void yield();
   void yield_if_long();
+  // Before a long life of shallow work: its next wait gives back the stack that deep calls used.
+  void trim_stack_soon() { wants_trim_ = true; }
+  // Runs before each of the fiber's waits, and must not wait itself. It may be empty.
+  std::function<void()> before_waiting;
 
  private:
   friend class EventLoop;
   void make_ready();
+  void leave();
 
   EventLoop& loop_;
   std::unique_ptr<FiberStack> stack_;
   LoopTimer timer_;
   std::int64_t entered_at_us_ = 0;
   bool is_parked_ = false;
+  bool wants_trim_ = false;
 };
 
 class EventLoop {

@@ -64,13 +64,14 @@ void yield_to_fibers();
 // The most bytes that a fiber may parse or translate in one go. That takes a few milliseconds.
 constexpr std::int64_t kMostBytesOnLoop = std::int64_t{256} * 1024;
 
-// Throws std::bad_alloc if no thread can be had, and whatever `work` throws.
+// For a fiber. Throws std::bad_alloc if no thread can be had, and whatever `work` throws.
 void run_on_worker(const std::function<void()>& work);
 
 // For work that blocks, takes long, or waits with a mutex locked. A fiber waits while a thread of
 // the pool does it, and a thread does it itself.
+// It is not inlined, so that the work's values take no room on a fiber's stack.
 template <typename Work>
-std::invoke_result_t<Work> off_loop(const Work& work) {
+[[gnu::noinline]] std::invoke_result_t<Work> off_loop(const Work& work) {
   if (!is_on_fiber()) {
     return work();
   }

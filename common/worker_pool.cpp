@@ -6,6 +6,7 @@
 #include <new>
 #include <vector>
 
+#include "common/event_loop.h"
 #include "common/fiber_stack.h"
 #include "common/log.h"
 #include "common/waiting.h"
@@ -97,11 +98,19 @@ class WorkerPool {
 }  // namespace
 
 void run_on_worker(const std::function<void()>& work) {
-  Errand errand{.work = work};
-  if (!WorkerPool::instance().hand_over(errand)) {
-    throw std::bad_alloc();
+  // What the fiber does before a wait must not meet the worker.
+  Fiber& fiber = *Fiber::current();
+  std::function<void()> before_waiting = std::exchange(fiber.before_waiting, nullptr);
+  if (before_waiting) {
+    before_waiting();
   }
-  errand.done.wait();
+  Errand errand{.work = work};
+  if (WorkerPool::instance().hand_over(errand)) {
+    errand.done.wait();
+  } else {
+    errand.thrown = std::make_exception_ptr(std::bad_alloc());
+  }
+  fiber.before_waiting = std::move(before_waiting);
   if (errand.thrown) {
     std::rethrow_exception(errand.thrown);
   }

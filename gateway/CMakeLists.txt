@@ -15,7 +15,7 @@ endfunction()
 sandgate_layer(base USES common LIBRARIES PkgConfig::prometheus)
 sandgate_layer(chat USES common)
 sandgate_layer(http USES base LIBRARIES Boost::headers PkgConfig::curl PkgConfig::openssl
-                                        PkgConfig::zlib)
+                                        PkgConfig::nghttp2 PkgConfig::zlib)
 sandgate_layer(providers USES chat http router LIBRARIES PkgConfig::openssl PkgConfig::zlib
                                                          simdjson::simdjson)
 sandgate_layer(execution USES executor credits http)
@@ -39,4 +39,9 @@ include(web/Web.cmake)
 
 add_executable(sandgate main/main.cpp)
 target_link_libraries(sandgate PRIVATE sandgate_main CLI11::CLI11)
+# It takes the place of malloc, which the sanitizers need for themselves.
+if(NOT SANDGATE_SANITIZE)
+  find_library(mimalloc_LIBRARY mimalloc REQUIRED)
+  target_link_libraries(sandgate PRIVATE ${mimalloc_LIBRARY})
+endif()
 install(TARGETS sandgate)

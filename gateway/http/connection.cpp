@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kFirstBufferBytes = 1024;
 constexpr std::size_t kFullBufferBytes = 131072;
+constexpr std::size_t kMaxGatheredBytes = 32768;
 constexpr std::size_t kMaxPieces = 6;
 
 std::string address_of_peer(int socket) {
@@ -61,6 +62,14 @@ void Connection::put_back(std::string_view bytes) {
   end_ = bytes.copy(buffer_.get(), bytes.size());
 }
 
+bool Connection::agree_on_http2(Millis deadline) {
+  IoStep step = tls_->shake_hands();
+  while (step.wait_for != 0 && wait(step.wait_for, deadline)) {
+    step = tls_->shake_hands();
+  }
+  return step.bytes > 0 && tls_->has_agreed_on_http2();
+}
+
 bool Connection::wait_for_data(Millis deadline) {
   return !unread().empty() || read_more(kFirstBufferBytes, deadline);
 }
@@ -93,12 +102,41 @@ Result<std::string_view> Connection::read_some(std::size_t max_bytes, Millis dea
 }
 
 bool Connection::write(std::initializer_list<std::string_view> pieces) {
-  CHECK_INVARIANT(pieces.size() <= kMaxPieces);
-  std::array<iovec, kMaxPieces> vectors{};
-  std::ranges::transform(pieces, vectors.begin(), [](std::string_view piece) {
+  std::size_t total = gathered_.size();
+  for (const std::string_view piece : pieces) {
+    total += piece.size();
+  }
+  if (own_watch() == nullptr || total > kMaxGatheredBytes) {
+    return send_all(pieces);
+  }
+  gathered_.reserve(total);
+  for (const std::string_view piece : pieces) {
+    gathered_ += piece;
+  }
+  return !broken_;
+}
+
+bool Connection::flush() { return gathered_.empty() ? !broken_ : send_all({}); }
+
+// What the socket does not take stays. Its room wakes the fiber, which then comes here again.
+void Connection::flush_without_waiting() {
+  for (IoStep sent; !gathered_.empty() && !broken_ && sent.wait_for == 0;) {
+    iovec whole{gathered_.data(), gathered_.size()};
+    sent = send({&whole, 1});
+    broken_ = broken_ || sent.has_ended;
+    gathered_.erase(0, sent.bytes);
+  }
+  gathered_.shrink_to_fit();
+}
+
+bool Connection::send_all(std::initializer_list<std::string_view> pieces) {
+  CHECK_INVARIANT(pieces.size() < kMaxPieces);
+  std::string first = std::exchange(gathered_, {});
+  std::array<iovec, kMaxPieces> vectors{iovec{first.data(), first.size()}};
+  std::ranges::transform(pieces, vectors.begin() + 1, [](std::string_view piece) {
     return iovec{const_cast<char*>(piece.data()), piece.size()};
   });
-  std::span<iovec> left(vectors.data(), pieces.size());
+  std::span<iovec> left(vectors.data(), pieces.size() + 1);
   while (!left.empty() && !broken_) {
     const IoStep sent = send(left);
     drop_sent(left, sent.bytes);
@@ -114,6 +152,7 @@ bool Connection::peer_left() { return broken_ || wait(POLLRDHUP, 0); }
 
 void Connection::linger() {
   constexpr Millis kLongest = 2 * kSecond;
+  flush();
   shutdown(socket_.get(), SHUT_WR);
   const Millis deadline = steady_ms() + kLongest;
   while (steady_ms() < deadline && read_some(kFullBufferBytes, deadline)) {

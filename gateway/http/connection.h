@@ -33,6 +33,8 @@ class Connection {
   // Before the first read: bytes that were already taken from the socket.
   void put_back(std::string_view bytes);
 
+  // Makes the TLS handshake now. False if it fails, or the peer does not take HTTP/2.
+  bool agree_on_http2(Millis deadline);
   [[nodiscard]] bool has_tls() const { return tls_ != nullptr; }
   [[nodiscard]] const std::string& peer_address() const { return peer_address_; }
 
@@ -50,8 +52,11 @@ class Connection {
   // Gives up a large buffer, which a long answer has no use for.
   void shrink();
 
-  // In one system call where they fit. After a failure, every later write fails.
+  // In one system call where they fit. After a failure, every later write fails. A fiber's small
+  // writes are gathered, and go out with one of the next two.
   bool write(std::initializer_list<std::string_view> pieces);
+  bool flush();
+  void flush_without_waiting();
   // After a failed write: what the peer sent before it left can still be read.
   void allow_reading_on() { broken_ = false; }
   void set_write_timeout(Millis timeout) { write_timeout_ = timeout; }
@@ -70,6 +75,7 @@ class Connection {
   [[nodiscard]] SocketWatch* own_watch() const;
   void resize_buffer(std::size_t bytes);
   IoStep receive();
+  bool send_all(std::initializer_list<std::string_view> pieces);
   IoStep send(std::span<iovec> pieces);
   [[nodiscard]] bool wait(short events, Millis deadline) const;
 
@@ -82,6 +88,7 @@ class Connection {
   std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
+  std::string gathered_;
   std::atomic<bool> broken_ = false;
   std::atomic<bool> cancelled_ = false;
 };

@@ -54,7 +54,8 @@ class Exchange {
                             std::optional<std::int64_t> length = {}) = 0;
   // In place of server.write_timeout_s, for this reply.
   virtual void allow_slow_reader(Millis patience) = 0;
-  // Sends at once. False when the client has left or stopped reading.
+  // Sends before the handler next waits, at the latest. False when the client has left or stopped
+  // reading.
   virtual bool write(std::string_view bytes) = 0;
   void begin_events();
   // One server-sent event. An empty `name` or `id` is left out.

@@ -59,14 +59,19 @@ std::int64_t tool_argument_bytes(const Json& value) {
 
 }  // namespace
 
-Result<Json> parse_within_budget(std::string_view text, MemoryShare& memory) {
+Result<Json> build_within_budget(std::string_view text, MemoryShare& memory,
+                                 const std::function<Result<Json>()>& build) {
   // The parser stops at kMaxValues, with an error that names that limit.
   constexpr std::int64_t kLargestTree =
       kMaxValues * (kBytesPerObject + kBytesPerKey + kBytesPerValue);
   TRY_OK(memory.grow(std::min(tree_bytes(text), kLargestTree)));
-  TRY(Json body, Json::parse(text, kMaxValues));
+  TRY(Json body, build());
   TRY_OK(memory.grow(tool_argument_bytes(body)));
   return body;
+}
+
+Result<Json> parse_within_budget(std::string_view text, MemoryShare& memory) {
+  return build_within_budget(text, memory, [text] { return Json::parse(text, kMaxValues); });
 }
 
 Result<Json> parse_body(std::string_view body, MemoryShare& memory) {

@@ -113,11 +113,14 @@ class FiberServer : public Server {
   void serve(Client& client) {
     SocketWatch watch(client.connection.socket());
     client.connection.use_watch(watch);
+    Fiber& fiber = *Fiber::current();
+    fiber.before_waiting = [&client] { client.connection.flush_without_waiting(); };
     for (Millis patience = settings_.read_timeout;
          watch.is_working() && serve_next(client, patience);) {
       patience = settings_.idle_timeout;
-      Fiber::current()->yield_if_long();
+      fiber.yield_if_long();
     }
+    fiber.before_waiting = nullptr;
   }
 
   void forget(Client& client) {

@@ -254,10 +254,11 @@ bool SocketExchange::conclude(const Status& outcome) {
   if (!has_replied()) {
     outcome ? send(kNoContent, "", "") : send_error(explain(outcome.error()));
   } else if (!outcome || promised_bytes_ != 0) {
-    return false;
+    keep_alive_ = has_unread_input_ = false;
   } else if (is_chunked_ && wants_body()) {
     write_chunk(connection_, "");
   }
+  connection_.flush();
   if (has_unread_input_) {
     connection_.linger();
   }

@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 
+#include <array>
 #include <system_error>
 
 #include "common/ip_address.h"
@@ -75,6 +76,19 @@ Result<std::shared_ptr<const TlsContext>> TlsContext::for_calls() {
   return tls;
 }
 
+Result<std::shared_ptr<const TlsContext>> TlsContext::for_http2_calls(const std::string& ca_file) {
+  constexpr std::array<unsigned char, 3> kProtocols = {2, 'h', '2'};
+  auto tls = std::make_shared<TlsContext>();
+  SSL_CTX* context = tls->context_.get();
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_alpn_protos(context, kProtocols.data(), kProtocols.size());
+  if ((ca_file.empty() ? SSL_CTX_set_default_verify_file(context)
+                       : SSL_CTX_load_verify_file(context, ca_file.c_str())) != 1) {
+    return load_failure("the trusted certificates");
+  }
+  return tls;
+}
+
 TlsSession::TlsSession(const TlsContext& context, int socket, const std::string& called_host)
     : session_(SSL_new(context.context_.get())) {
   CHECK_INVARIANT(session_ != nullptr);
@@ -101,6 +115,19 @@ TlsSession::~TlsSession() {
     SSL_shutdown(session_);
   }
   SSL_free(session_);
+}
+
+IoStep TlsSession::shake_hands() {
+  ERR_clear_error();
+  return outcome_of(SSL_do_handshake(session_), 1);
+}
+
+// It is the only protocol that is ever offered.
+bool TlsSession::has_agreed_on_http2() const {
+  const unsigned char* name = nullptr;
+  unsigned length = 0;
+  SSL_get0_alpn_selected(session_, &name, &length);
+  return length > 0;
 }
 
 IoStep TlsSession::read(std::span<char> room) {

@@ -29,6 +29,8 @@ class TlsContext {
                                                             const std::string& key);
   // For the calling side. It reads the machine's trusted certificates now.
   static Result<std::shared_ptr<const TlsContext>> for_calls();
+  // The same, asking for HTTP/2. A `ca_file` takes the place of the machine's certificates.
+  static Result<std::shared_ptr<const TlsContext>> for_http2_calls(const std::string& ca_file);
 
   TlsContext();
 
@@ -46,6 +48,9 @@ class TlsSession {
   TlsSession& operator=(const TlsSession&) = delete;
   ~TlsSession();
 
+  // One byte stands for its end.
+  IoStep shake_hands();
+  [[nodiscard]] bool has_agreed_on_http2() const;
   IoStep read(std::span<char> room);
   // After a wait, call it again with the same pieces.
   IoStep write(std::span<const iovec> pieces);

@@ -3,7 +3,6 @@
 #include "gateway/main/wiring.h"
 
 #include <fmt/core.h>
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include <atomic>
@@ -56,12 +55,6 @@ void raise_descriptor_limit() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
   }
-}
-
-// Left to itself, glibc raises both thresholds after a large body, and then keeps that memory.
-void return_large_blocks_promptly() {
-  mallopt(M_MMAP_THRESHOLD, 512 * kKiB);
-  mallopt(M_TRIM_THRESHOLD, kMiB);
 }
 
 Result<std::unique_ptr<credits::Billing>> open_billing(credits::BillingOptions options,
@@ -146,7 +139,6 @@ Status run_server(const Settings& settings,
           ? remote::start_remote_sandboxes(sandbox_settings, hosts_of, site.data_folder)
           : executor::start_sandboxes(sandbox_settings, hosts_of);
   raise_descriptor_limit();
-  return_large_blocks_promptly();
   TRY(const auto server, http::Server::bind(settings.address.host, settings.address.port,
                                             settings.http, memory, metrics));
   const std::string url =

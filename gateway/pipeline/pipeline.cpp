@@ -22,9 +22,9 @@ class ServerPipeline : public Pipeline {
         context_{dependencies, settings_, turns_, abandoned_calls_},
         expiry_(10 * kMinute, [this] { erase_old_turns(); }) {}
 
-  Outcome run(const Caller& caller, chat::Request request, const RunOptions& options,
+  Outcome run(const Caller& caller, chat::Request& request, const RunOptions& options,
               Listener& listener) override {
-    return run_request(context_, caller, std::move(request), options, listener);
+    return run_request(context_, caller, request, options, listener);
   }
 
   Result<EmbeddingReply> embed(const Caller& caller, const chat::EmbeddingRequest& request,

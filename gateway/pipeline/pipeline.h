@@ -51,7 +51,8 @@ class Pipeline {
  public:
   virtual ~Pipeline() = default;
 
-  virtual Outcome run(const Caller& caller, chat::Request request, const RunOptions& options,
+  // It uses `request` up. A copy would lie on the stack of each open stream.
+  virtual Outcome run(const Caller& caller, chat::Request& request, const RunOptions& options,
                       Listener& listener) = 0;
   virtual Result<EmbeddingReply> embed(const Caller& caller, const chat::EmbeddingRequest& request,
                                        const RunOptions& options) = 0;

@@ -438,7 +438,7 @@ class RequestRun {
 
 }  // namespace
 
-Outcome run_request(const Context& context, const Caller& caller, chat::Request request,
+Outcome run_request(const Context& context, const Caller& caller, chat::Request& request,
                     const RunOptions& options, Listener& listener) {
   read_agent_suffix(request);
   Outcome outcome;

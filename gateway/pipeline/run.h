@@ -6,7 +6,7 @@
 
 namespace sandgate::pipeline {
 
-Outcome run_request(const Context& context, const Caller& caller, chat::Request request,
+Outcome run_request(const Context& context, const Caller& caller, chat::Request& request,
                     const RunOptions& options, Listener& listener);
 
 }  // namespace sandgate::pipeline

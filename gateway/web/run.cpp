@@ -147,7 +147,7 @@ class Answerer final : public pipeline::Listener {
     if (job_.prompt.keep_data_in_sandbox) {
       options.report_execution = private_report;
     }
-    return parts_.pipeline.run(job_.caller, std::move(request), options, *this);
+    return parts_.pipeline.run(job_.caller, request, options, *this);
   }
 
   // Of the balance and the answer's cost limit, the one with less left is what ran out.

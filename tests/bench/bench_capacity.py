@@ -1,9 +1,8 @@
-"""Start time, idle memory, 5,000 streams at once, and growth with the size of a request."""
+"""Start time, idle memory, 20,000 streams at once, and growth with the size of a request."""
 
 import asyncio
 import json
 import resource
-import ssl
 import tempfile
 import time
 from pathlib import Path
@@ -11,10 +10,10 @@ from statistics import median
 
 import httpx
 from harness import Gateway
-from load import fixed_provider, provider_environment, resident_mb, status_of
+from load import fixed_provider, nginx, provider_environment, resident_mb, status_of
 from server.test_tls import make_certificate
 
-STREAMS = 5000
+STREAMS = 20_000
 OPENING_AT_ONCE = 200
 CHAT = "/v1/chat/completions"
 
@@ -60,43 +59,48 @@ class HoldingProvider:
         writer.close()
 
 
-def provider_tls(folder):
-    """The provider's context, and the settings that make the gateway trust it."""
-    folder.mkdir()
-    make_certificate(folder)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "certificate.pem", folder / "key.pem")
-    return context, f'[upstream]\nca_file = "{folder}/certificate.pem"\n'
+def streams_that_descriptors_allow():
+    """The gateway needs two for each, and keeps a part of its connections spare."""
+    return min(STREAMS, resource.getrlimit(resource.RLIMIT_NOFILE)[1] * 9 // 20)
 
 
 async def hold_streams(folder, scheme):
+    count = streams_that_descriptors_allow()
+    folder.mkdir()
+    make_certificate(folder)
     provider = HoldingProvider()
-    tls, config = provider_tls(folder) if scheme == "https" else (None, "")
-    server = await asyncio.start_server(provider.serve, "127.0.0.1", 0, backlog=4096, ssl=tls)
-    env = provider_environment(f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-    with Gateway(folder, config, env) as gateway:
-        user = gateway.new_user("100000")
+    server = await asyncio.start_unix_server(provider.serve, folder / "provider", backlog=4096)
+    relay = f"location / {{ proxy_pass http://unix:{folder}/provider; proxy_buffering off; }}"
+    config = f'[upstream]\nca_file = "{folder}/certificate.pem"\n'
+    with (
+        nginx(folder, relay, tls=scheme == "https") as url,
+        Gateway(folder, config, provider_environment(url)) as gateway,
+    ):
+        keys = [gateway.new_user("100000").key for _ in range(2)]
+        idle = resident_mb(gateway.process.pid)
         body = json.dumps(chat(["Hello"], stream=True))
-        head = f"POST {CHAT} HTTP/1.1\r\nAuthorization: Bearer {user.key}\r\n"
-        request = f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+        head = f"POST {CHAT} HTTP/1.1\r\nContent-Length: {len(body)}\r\nAuthorization: Bearer "
         opening = asyncio.Semaphore(OPENING_AT_ONCE)
 
-        async def open_stream():
+        async def open_stream(key):
             async with opening:
                 stream = await asyncio.open_connection("127.0.0.1", httpx.URL(gateway.url).port)
-                stream[1].write(request)
+                stream[1].write(f"{head}{key}\r\n\r\n{body}".encode())
                 await stream[0].readuntil(b'"first"')
                 return stream
 
         async with asyncio.timeout(120):
-            streams = await asyncio.gather(*(open_stream() for _ in range(STREAMS)))
+            streams = await asyncio.gather(*(open_stream(keys[n % 2]) for n in range(count)))
             await asyncio.sleep(5)
             provider.release.set()
             await asyncio.gather(*(reader.readuntil(b"[DONE]") for reader, _ in streams))
         peak = status_of(gateway.process.pid, "VmHWM") / 1024
         for _, writer in streams:
             writer.close()
-        print(f"{len(streams):,} streams from {scheme}, all whole: {peak:.0f} MB at the peak")
+        print(
+            f"{len(streams):,} streams from {scheme}, all whole: {peak:.0f} MB at the peak, "
+            f"{(peak - idle) * 1024 / count:.0f} KB each"
+        )
     server.close()
 
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <future>
 #include <thread>
 
 #include "common/config.h"
@@ -74,6 +75,40 @@ Status measure(std::string_view name, Database& database) {
   return {};
 }
 
+// Three accounts, each with clients of its own, on one node or each on its own.
+Result<std::int64_t> charges_on_nodes(const std::string& url, int node_count, int clients) {
+  constexpr int kAccounts = 3;
+  std::vector<std::unique_ptr<Database>> databases(node_count);
+  std::vector<std::unique_ptr<Billing>> nodes(node_count);
+  for (int node = 0; node < node_count; ++node) {
+    TRY(databases[node], open_postgres(url));
+    TRY(nodes[node], Billing::open(*databases[node], system_clock(),
+                                   {.node_id = std::to_string(node), .is_only_node = false}));
+  }
+  std::vector<std::future<Result<std::int64_t>>> rates(kAccounts);
+  for (int account = 0; account < kAccounts; ++account) {
+    rates[account] = std::async(std::launch::async, [&, node = account % node_count] {
+      return charges_per_second(*databases[node], *nodes[node], {clients, 3 * kSecond});
+    });
+  }
+  std::int64_t total = 0;
+  for (auto& rate : rates) {
+    TRY(const std::int64_t part, rate.get());
+    total += part;
+  }
+  return total;
+}
+
+Status compare_nodes(const std::string& url) {
+  fmt::print("{:<28}{:>10}{:>13}\n", "clients on each of 3 accounts", "one node", "three nodes");
+  for (const int clients : {1, 16, 128}) {
+    TRY(const std::int64_t on_one, charges_on_nodes(url, 1, clients));
+    TRY(const std::int64_t on_three, charges_on_nodes(url, 3, clients));
+    fmt::print("{:<29}{:>10}{:>13}\n", clients, on_one, on_three);
+  }
+  return {};
+}
+
 Status run() {
   fmt::print("{:<12}{:>8}{:>9}{:>12}\n", "database", "clients", "seconds", "charges/s");
   const test::TempFolder folder;
@@ -82,6 +117,7 @@ Status run() {
   if (const std::string url = environment("SANDGATE_TEST_POSTGRES"); !url.empty()) {
     TRY(const auto postgres, open_postgres(url));
     TRY_OK(measure("PostgreSQL", *postgres));
+    TRY_OK(compare_nodes(url));
   }
   return {};
 }

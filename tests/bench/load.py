@@ -1,6 +1,7 @@
 """What the gateway's benchmarks share: nginx, wrk, and a look at a process."""
 
 import contextlib
+import getpass
 import json
 import os
 import re
@@ -41,7 +42,7 @@ def free_port():
 
 
 @contextlib.contextmanager
-def listening(command, port, log, **options):
+def listening(command, port, log, scheme="http", **options):
     """Runs a server in its own process group for as long as the block lasts."""
     with open(log, "ab") as output:
         process = subprocess.Popen(
@@ -55,30 +56,39 @@ def listening(command, port, log, **options):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start:\n{Path(log).read_text()[-2000:]}")
             time.sleep(0.05)
-        yield f"http://127.0.0.1:{port}"
+        yield f"{scheme}://127.0.0.1:{port}"
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
-def nginx(folder, locations, upstreams=""):
+def nginx(folder, locations, upstreams="", tls=False):
+    """With `tls`, it uses the folder's certificate and offers HTTP/2, as hosted providers do."""
     port = free_port()
+    secure = (
+        f" ssl http2; ssl_certificate {folder}/certificate.pem; "
+        f"ssl_certificate_key {folder}/key.pem; ssl_protocols TLSv1.3"
+    )
     prefix = Path(folder) / f"nginx-{port}"
     prefix.mkdir()
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (prefix / "nginx.conf").write_text(f"""
-        daemon off; worker_processes auto; pid nginx.pid; error_log stderr;
-        events {{ worker_connections 4096; }}
+        daemon off; user {getpass.getuser()}; worker_processes auto;
+        pid nginx.pid; error_log stderr;
+        events {{ worker_connections 50000; }}
         http {{
             access_log off; keepalive_requests 100000000; client_max_body_size 64m;
             client_body_buffer_size 256k;
             {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
             {upstreams}
-            server {{ listen 127.0.0.1:{port}; default_type application/json; {locations} }}
+            server {{
+                listen 127.0.0.1:{port} backlog=4096{secure if tls else ""};
+                default_type application/json; {locations}
+            }}
         }}""")
     command = ["/usr/sbin/nginx", "-p", prefix, "-c", "nginx.conf", "-e", "stderr"]
-    return listening(command, port, prefix / "log")
+    return listening(command, port, prefix / "log", "https" if tls else "http")
 
 
 def fixed_provider(folder):
@@ -123,6 +133,7 @@ class Target:
 class Measured:
     per_second: float
     median_us: float
+    p99_us: float
 
 
 def answer_of(target):
@@ -147,9 +158,9 @@ def wrk(folder, target, connections, seconds):
     )
     if "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(f"some requests failed:\n{report}")
-    median, unit = re.search(r"50%\s+([\d.]+)(\w+)", report).groups()
+    shares = re.findall(r"(?m)^\s+(?:50|99)%\s+([\d.]+)(\w+)", report)
     per_second = float(re.search(r"Requests/sec:\s+([\d.]+)", report).group(1))
-    return Measured(per_second, float(median) * MICROSECONDS[unit])
+    return Measured(per_second, *(float(time) * MICROSECONDS[unit] for time, unit in shares))
 
 
 def status_of(pid, field):

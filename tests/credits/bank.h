@@ -25,13 +25,21 @@ class FlakyDatabase : public Database {
 
   // SQLite then never syncs, which keeps long histories quick.
   Status run_write(const Body& body, Durability /*durability*/) override {
+    return with_fault([&] { return real_->write(body, Durability::kLazy); });
+  }
+
+  Status run_write_beside(const Body& body, Durability /*durability*/) override {
+    return with_fault([&] { return real_->write_beside_others(body, Durability::kLazy); });
+  }
+
+ private:
+  Status with_fault(const std::function<Status()>& write) const {
     if (fault != Fault::kRefuse) {
-      TRY_OK(real_->write(body, Durability::kLazy));
+      TRY_OK(write());
     }
     return fault == Fault::kNone ? Status() : fail(Code::kUnavailable, "The database failed.");
   }
 
- private:
   std::unique_ptr<Database> real_;
 };
 

@@ -152,20 +152,20 @@ class NativeReply final : public Reply, public pipeline::NativeClient {
 };
 
 // Nothing if Sandgate's own fields are at fault, which the dialect's parser then says.
-std::optional<chat::Request> outline_of(const forwarding::NativeRequest& request) {
+std::optional<ParsedChat> outline_of(const forwarding::NativeRequest& request) {
   const forwarding::JsonView workspace = request.root["workspace"];
   if (request.needs_translation || !request.file_blocks.empty() ||
       (!workspace.is_null() && workspace.text_bytes() == 0)) {
     return std::nullopt;
   }
-  chat::Request outline = request.outline;
+  ParsedChat outline{.request = request.outline};
   if (const forwarding::JsonView limit = request.root["max_cost"]; !limit.is_null()) {
     const Result<NanoCredits> amount = credits::credits_from_json(
         limit.is_empty() ? forwarding::tree_of(limit) : Json(), "max_cost");
     if (!amount) {
       return std::nullopt;
     }
-    outline.max_cost = *amount;
+    outline.request.max_cost = *amount;
   }
   return outline;
 }
@@ -176,20 +176,22 @@ bool may_block(const forwarding::NativeRequest& request) {
          pipeline::runs_code(request.outline) || std::ssize(request.body) > kMostBytesOnLoop;
 }
 
-Status answer(pipeline::Pipeline& pipeline, http::Exchange& exchange, const NativeChat& chat) {
-  TRY(const auto filled, with_own_files(pipeline, exchange, chat.request));
-  const forwarding::NativeRequest& request = filled ? *filled : chat.request;
-  std::optional<chat::Request> outline = outline_of(request);
+// Not inlined, so that its large values are not on the stack of a forwarded stream.
+[[gnu::noinline]] Status translate_and_run(pipeline::Pipeline& pipeline, http::Exchange& exchange,
+                                           const NativeChat& chat) {
+  TRY(Translation translation, chat.translate());
+  return run_chat(pipeline, exchange, translation.parsed, *translation.reply, chat.answer_id);
+}
+
+// `request` is the chat's own, with its files in place.
+Status answer(pipeline::Pipeline& pipeline, http::Exchange& exchange, const NativeChat& chat,
+              const forwarding::NativeRequest& request) {
+  std::optional<ParsedChat> outline = outline_of(request);
   if (!outline) {
-    return off_loop([&]() -> Status {
-      TRY(Translation translation, chat.translate());
-      return run_chat(pipeline, exchange, std::move(translation.parsed), *translation.reply,
-                      chat.answer_id);
-    });
+    return translate_and_run(pipeline, exchange, chat);
   }
   NativeReply reply(exchange, chat, request);
-  return run_chat(pipeline, exchange, {.request = std::move(*outline)}, reply, chat.answer_id,
-                  &reply);
+  return run_chat(pipeline, exchange, *outline, reply, chat.answer_id, &reply);
 }
 
 }  // namespace
@@ -207,12 +209,22 @@ Result<forwarding::NativeRequest> scan_native(http::Exchange& exchange, Dialect 
 }
 
 Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequest& request) {
-  return http::parse_body(request.body, exchange.memory());
+  if (!request.root.exists()) {
+    return http::parse_body(request.body, exchange.memory());  // It names the fault.
+  }
+  return http::build_within_budget(request.body, exchange.memory(),
+                                   [&request] { return forwarding::tree_of(request.root); });
 }
 
 Status run_native_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange,
                        const NativeChat& chat) {
-  return off_loop_if(may_block(chat.request), [&] { return answer(pipeline, exchange, chat); });
+  if (!may_block(chat.request)) {
+    return answer(pipeline, exchange, chat, chat.request);
+  }
+  return off_loop([&]() -> Status {
+    TRY(const auto filled, with_own_files(pipeline, exchange, chat.request));
+    return answer(pipeline, exchange, chat, filled ? *filled : chat.request);
+  });
 }
 
 }  // namespace sandgate::api

@@ -149,7 +149,7 @@ Json Reply::extension(const pipeline::Outcome& outcome) const {
   return json;
 }
 
-Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedChat parsed,
+Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedChat& parsed,
                 Reply& reply, std::string answer_id, pipeline::NativeClient* native) {
   if (parsed.request.choices > 1) {
     TRY_OK(exchange.memory().grow(bytes_of_further_choices(parsed.request)));
@@ -160,8 +160,7 @@ Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedCh
       .answer_id = std::move(answer_id),
       .hold_memory = [&exchange](std::int64_t bytes) { return exchange.memory().grow(bytes); },
       .native = native};
-  pipeline::Outcome outcome =
-      pipeline.run(exchange.caller(), std::move(parsed.request), options, listener);
+  pipeline::Outcome outcome = pipeline.run(exchange.caller(), parsed.request, options, listener);
   if (!exchange.has_replied()) {
     set_closing_headers(exchange, outcome);
     if (!outcome.status) {

@@ -70,7 +70,7 @@ std::unique_ptr<Reply> make_responses_reply(http::Exchange& exchange, const Pars
 
 // Runs the request to its end. A failure is returned, unless a stream has been opened by then.
 // `answer_id` and `native` are as in pipeline::RunOptions.
-Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedChat parsed,
+Status run_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange, ParsedChat& parsed,
                 Reply& reply, std::string answer_id = {}, pipeline::NativeClient* native = nullptr);
 
 void set_dropped_header(http::Exchange& exchange, const std::vector<std::string>& dropped);

@@ -165,7 +165,7 @@ Status compact(pipeline::Pipeline& pipeline, http::Exchange& exchange, ThreadedR
   read.parsed.request.stream = false;
   Translation summary =
       compaction_by_summary(exchange, std::move(read.parsed), CompactionForm::kCompacted);
-  return run_chat(pipeline, exchange, std::move(summary.parsed), *summary.reply);
+  return run_chat(pipeline, exchange, summary.parsed, *summary.reply);
 }
 
 Translation compaction_by_summary(http::Exchange& exchange, ParsedResponses parsed,

@@ -90,7 +90,7 @@ Status search_web(pipeline::Pipeline& pipeline, http::Exchange& exchange) {
   TRY(const Json body, exchange.read_json());
   TRY(ParsedChat parsed, parse_search(body));
   SearchReply reply(exchange);
-  return run_chat(pipeline, exchange, std::move(parsed), reply);
+  return run_chat(pipeline, exchange, parsed, reply);
 }
 
 }  // namespace

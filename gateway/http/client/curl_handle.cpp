@@ -20,6 +20,16 @@ Status start_libcurl() {
   return {};
 }
 
+std::optional<std::string> ParsedUrl::part(CURLUPart which) const {
+  char* text = nullptr;
+  if (curl_url_get(url_.get(), which, &text, 0) != CURLUE_OK) {
+    return std::nullopt;
+  }
+  std::string copy = text;
+  curl_free(text);
+  return copy;
+}
+
 void CurlHandle::prepare(const std::string& url) {
   set(CURLOPT_URL, url.c_str());
   // libcurl's use of signals for timeouts is not safe in a program with threads.

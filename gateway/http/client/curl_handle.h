@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,20 @@ namespace sandgate::http {
 
 // Initialises libcurl, once for the process. It must succeed before any other use of libcurl.
 Status start_libcurl();
+
+// A URL as libcurl reads it.
+class ParsedUrl {
+ public:
+  explicit ParsedUrl(const std::string& text)
+      : is_valid_(curl_url_set(url_.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK) {}
+
+  [[nodiscard]] bool is_valid() const { return is_valid_; }
+  [[nodiscard]] std::optional<std::string> part(CURLUPart which) const;
+
+ private:
+  std::unique_ptr<CURLU, void (*)(CURLU*)> url_{curl_url(), &curl_url_cleanup};
+  bool is_valid_;
+};
 
 // For one thread at a time. If libcurl had no memory for the handle, get() is null and setting
 // options does nothing.

@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include "gateway/http/client/curl_call.h"
+
 namespace sandgate::http {
 namespace {
 
@@ -31,16 +33,20 @@ int curl_events(std::uint32_t events) {
 
 }  // namespace
 
-Result<std::unique_ptr<TransferLoop>> TransferLoop::start(EventLoop& loop) {
-  std::unique_ptr<TransferLoop> transfers(new TransferLoop(loop));
+Result<std::unique_ptr<TransferLoop>> TransferLoop::start(EventLoop& loop,
+                                                          std::int64_t http2_above_calls) {
+  std::unique_ptr<TransferLoop> transfers(new TransferLoop(loop, http2_above_calls));
   if (transfers->multi_ == nullptr) {
     return fail(Code::kInternal, "libcurl could not be started");
   }
   return transfers;
 }
 
-TransferLoop::TransferLoop(EventLoop& loop)
-    : loop_(loop), timer_(loop, [this] { act_on_timer(); }), handles_(kMaxKeptHandles) {
+TransferLoop::TransferLoop(EventLoop& loop, std::int64_t http2_above_calls)
+    : loop_(loop),
+      timer_(loop, [this] { act_on_timer(); }),
+      handles_(kMaxKeptHandles),
+      http2_above_calls_(http2_above_calls) {
   curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, &on_socket);
   curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
   curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, &on_timer);
@@ -52,7 +58,7 @@ TransferLoop::~TransferLoop() {
   loop_.post([this, &ended] {
     curl_multi_cleanup(multi_);
     timer_.set(kNoDeadline);
-    ended.open();
+    http2_.close([&ended] { ended.open(); });
   });
   ended.wait();
 }
@@ -98,18 +104,28 @@ void TransferLoop::act_on_timer() {
 void TransferLoop::obey(Order order, const std::shared_ptr<TransferState>& transfer) {
   if (order == Order::kStart) {
     transfer->self = transfer;
-    ++running_;
-    CURL* const easy = transfer->curl->get();
-    if (easy == nullptr || curl_multi_add_handle(multi_, easy) != CURLM_OK) {
-      finish(*transfer, CURLE_OUT_OF_MEMORY);
+    if (++running_ <= http2_above_calls_ || !http2_.begin(*transfer)) {
+      send_another_way(*transfer);
     }
   } else if (transfer->self == nullptr) {
     return;  // It ended while the order was on its way.
+  } else if (transfer->http2 != nullptr) {
+    order == Order::kAbort ? transfer->http2->abort(*transfer) : transfer->http2->resume(*transfer);
   } else if (order == Order::kAbort) {
     finish(*transfer, CURLE_ABORTED_BY_CALLBACK);
   } else if (const CURLcode code = curl_easy_pause(transfer->curl->get(), CURLPAUSE_CONT);
              code != CURLE_OK) {
     finish(*transfer, code);
+  }
+}
+
+void TransferLoop::send_another_way(TransferState& transfer) {
+  transfer.curl = handles_.take();
+  prepare_curl(transfer);
+  transfer.call.reset();
+  CURL* const easy = transfer.curl->get();
+  if (easy == nullptr || curl_multi_add_handle(multi_, easy) != CURLM_OK) {
+    finish(transfer, CURLE_OUT_OF_MEMORY);
   }
 }
 
@@ -126,18 +142,19 @@ void TransferLoop::act(curl_socket_t socket, int events) {
 }
 
 void TransferLoop::finish(TransferState& transfer, CURLcode code) {
-  const std::shared_ptr<TransferState> keeps_it_alive = std::move(transfer.self);
   curl_multi_remove_handle(multi_, transfer.curl->get());
   // One that was cut off may still be paused, and hold bytes of its reply.
   if (std::unique_ptr<CurlHandle> handle = std::move(transfer.curl); code == CURLE_OK) {
     handle->reset();
     handles_.keep(std::move(handle));
   }
+  // Only this thread writes the flag.
+  end(transfer, end_of(code, transfer.progress.was_sent), curl_easy_strerror(code));
+}
+
+void TransferLoop::end(TransferState& transfer, Progress::End how, const char* cause) {
   --running_;
-  const std::lock_guard lock(transfer.mutex);
-  transfer.progress.end = end_of(code, transfer.progress.was_sent);
-  transfer.progress.cause = curl_easy_strerror(code);
-  transfer.changed.notify_one();
+  transfer.end(how, cause);
 }
 
 }  // namespace sandgate::http

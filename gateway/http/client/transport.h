@@ -1,5 +1,6 @@
-// HTTP calls over libcurl. The event loops own every connection, so a call costs one socket and no
-// thread of its own, and a connection outlives the call that opened it.
+// HTTP calls over libcurl, or over nghttp2 when many are open. The event loops own every
+// connection, so a call needs no thread of its own, and a connection outlives the call that opened
+// it.
 #pragma once
 
 #include <memory>
@@ -49,13 +50,13 @@ struct Progress {
   Millis retry_after = 0;
   bool forbids_retry = false;
   End end = End::kNotYet;
-  const char* cause = "";  // libcurl's fixed words for a bad end.
+  const char* cause = "";  // The library's fixed words for a bad end.
 };
 
-struct TransferState;
+class TransferState;
 class TransferLoop;
 
-// One call under way. Dropping it before its end closes the connection.
+// One call under way. Dropping it before its end closes its connection or stream.
 class Transfer {
  public:
   Transfer(const Transfer&) = delete;
@@ -79,7 +80,8 @@ class Transfer {
 // Thread-safe, and must outlive its transfers. TLS is verified and redirects are not followed.
 class Transport {
  public:
-  static Result<std::unique_ptr<Transport>> start();
+  // While about `http2_above_calls` are under way, further ones share HTTP/2 connections.
+  static Result<std::unique_ptr<Transport>> start(std::int64_t http2_above_calls = INT64_MAX);
   ~Transport();
 
   Transfer begin(const HttpCall& call);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/event_loop.h"
 #include "common/waiting.h"
 #include "gateway/providers/clouds/aws_frames.h"
 #include "gateway/providers/clouds/cloud.h"
@@ -17,6 +18,7 @@ using End = http::Progress::End;
 constexpr std::size_t kMaxErrorBytes = std::size_t{64} * 1024;
 constexpr Millis kErrorBodyTimeout = 5 * kSecond;
 constexpr std::int64_t kIdleWakeUpsPerSecond = 2000;
+constexpr std::int64_t kCrowdOfCalls = 256;
 constexpr Millis kLongestNap = 3 * kSecond;
 
 bool is_success(int status) { return status / 100 == 2; }
@@ -111,6 +113,14 @@ class Attempt {
     }
   }
 
+  // The deep work of routing is over. Giving its stack back is worth a system call only in a crowd.
+  void trim_stack() const {
+    if (Fiber* fiber = Fiber::current();
+        fiber != nullptr && transport_.transfers_under_way() > kCrowdOfCalls) {
+      fiber->trim_stack_soon();
+    }
+  }
+
   // Thousands of silent calls that each woke four times a second would fill a core.
   [[nodiscard]] Millis nap() const {
     const Millis shared = transport_.transfers_under_way() * kSecond / kIdleWakeUpsPerSecond;
@@ -154,6 +164,9 @@ class Attempt {
     // Taken afterwards, so that the wait for a slow client is not held against the provider.
     last_bytes_ = steady_ms();
     if (*had_output) {
+      if (!last_output_) {
+        trim_stack();
+      }
       last_output_ = last_bytes_;
       bytes_since_output_ = 0;
     }

@@ -43,7 +43,7 @@ Result<std::unique_ptr<ProviderCalls>> ProviderCalls::start(Settings settings, D
                                                             std::function<bool()> must_stop) {
   auto calls = std::make_unique<ProviderCalls>();
   calls->settings_ = std::move(settings);
-  TRY(calls->transport_, http::Transport::start());
+  TRY(calls->transport_, http::Transport::start(calls->settings_.policy.http2_above_calls));
   calls->providers_ = std::make_unique<Providers>(calls->settings_);
   calls->keys_ = std::make_unique<KeyStore>(database, keyring, *calls->providers_);
   TRY_OK(calls->keys_->refresh());

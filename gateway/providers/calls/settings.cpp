@@ -40,6 +40,8 @@ Policy read_policy(const ConfigSection& section) {
       .whole_reply_timeout =
           positive_seconds(section, "whole_reply_timeout_s", usual.whole_reply_timeout),
       .max_reply_bytes = section.megabytes("max_reply_mb", usual.max_reply_bytes),
+      .http2_above_calls =
+          section.integer("http2_above_calls", usual.http2_above_calls, 0, 1'000'000),
       .max_attempts = section.integer("max_attempts", usual.max_attempts, 1, kMostAttempts),
       .retry_delay = section.seconds("retry_delay_s", usual.retry_delay),
       .max_retry_delay = section.seconds("max_retry_delay_s", usual.max_retry_delay),

@@ -20,6 +20,7 @@ struct Policy {
   Millis stream_timeout = kHour;
   Millis whole_reply_timeout = 10 * kMinute;
   std::int64_t max_reply_bytes = 128 * kMiB;
+  std::int64_t http2_above_calls = 500;
 
   std::int64_t max_attempts = 3;
   Millis retry_delay = 250;

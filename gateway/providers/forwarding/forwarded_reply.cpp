@@ -209,6 +209,28 @@ std::optional<std::string> shown_refusal(std::string body) {
   return edits.apply(root);
 }
 
-Json tree_of(JsonView value) { return Json::parse(value.raw()).value_or(Json()); }
+Json tree_of(JsonView value) {
+  Json tree;
+  if (value.is_object()) {
+    Json::Object& members = tree.edit_members();
+    members.reserve(value.size());
+    for (const JsonView member : value) {
+      members.push_back({std::string(member.key()), tree_of(member)});
+    }
+  } else if (value.is_array()) {
+    Json::Array& items = tree.edit_items();
+    items.reserve(value.size());
+    for (const JsonView item : value) {
+      items.push_back(tree_of(item));
+    }
+  } else if (value.is_string()) {
+    tree = value.text();
+  } else if (const std::optional<std::int64_t> integer = value.integer()) {
+    tree = *integer;
+  } else if (!value.is_null()) {
+    tree = Json::parse(value.raw()).value_or(Json());
+  }
+  return tree;
+}
 
 }  // namespace sandgate::forwarding

@@ -29,9 +29,33 @@ std::string_view without_trailing_space(std::string_view token) {
   return token.substr(0, token.find_last_not_of(kJsonSpace) + 1);
 }
 
+// Takes from the front of `text` the blocks whose only escapes are those that fill source code, and
+// counts them. The compiler turns a block of a fixed size into vector instructions.
+std::size_t skip_usual_escapes(std::string_view& text) {
+  constexpr std::size_t kBlock = 64;
+  std::size_t escapes = 0;
+  for (; text.size() > kBlock; text.remove_prefix(kBlock)) {
+    std::uint8_t all = 0;
+    std::uint8_t usual = 0;
+    for (std::size_t at = 0; at < kBlock; ++at) {
+      const auto flag = [](bool holds) { return static_cast<std::uint8_t>(holds); };
+      const std::uint8_t is_escape = flag(text[at] == '\\');
+      const char letter = text[at + 1];
+      all += is_escape;
+      usual += is_escape & (flag(letter == 'n') | flag(letter == '"') | flag(letter == 't'));
+    }
+    if (usual != all) {
+      break;
+    }
+    escapes += all;
+  }
+  return escapes;
+}
+
 // Nothing if an escape is broken. simdjson checks only those of the strings that it decodes.
 std::optional<std::size_t> decoded_size(std::string_view text) {
   std::size_t size = text.size();
+  size -= skip_usual_escapes(text);
   for (std::size_t at = text.find('\\'); at != std::string_view::npos;
        at = text.find('\\', at + 2)) {
     const std::string_view escape = text.substr(at, kUnicodeEscapeBytes);
@@ -58,6 +82,7 @@ void append_decoded(std::string_view raw, std::string& out) {
     out += Json::parse(raw).value_or(Json()).as_string();
     return;
   }
+  out.reserve(out.size() + text.size());
   for (std::size_t at = text.find('\\'); at != std::string_view::npos; at = text.find('\\')) {
     out.append(text.substr(0, at)).push_back(kEscapeMeanings[kEscapeLetters.find(text[at + 1])]);
     text.remove_prefix(at + 2);

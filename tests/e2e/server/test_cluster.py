@@ -20,7 +20,7 @@ from paid_requests import (
     limited_key,
     use_all_of_the_cap,
 )
-from postgres import Postgres
+from postgres import Postgres, find_programs
 from seaweed import Seaweed
 from standin import Gate, Reply, Usage, wait_until
 from web_client import WebUser
@@ -218,3 +218,32 @@ def test_nothing_confirmed_is_lost_when_a_node_and_the_database_crash(cluster, p
     assert cluster.bucket.objects_of(first)
     workspace = Workspace(Client(cluster.url, user.key))
     assert {name: workspace.get(name) for name in load.confirmed_files} == load.confirmed_files
+
+
+@contextmanager
+def frozen_writer(cluster, account_id):
+    """Keeps the locks of a node that froze in the middle of a top-up."""
+    url = cluster.nodes[0].env["SANDGATE_DATABASE_URL"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([find_programs() / "psql", "-XqAt", url], **pipes) as session:
+        session.stdin.write(
+            "BEGIN; SELECT pg_advisory_xact_lock(hashtext('sandgate'), hashtext(current_schema()));"
+            f"SELECT 'locked' FROM accounts WHERE id = '{account_id}' FOR NO KEY UPDATE;\n"
+        )
+        session.stdin.flush()
+        assert "locked\n" in iter(session.stdout.readline, "")
+        yield
+
+
+def test_a_frozen_node_delays_only_the_account_that_it_has_locked(cluster, providers):
+    node = cluster.nodes[0]
+    locked, other = node.new_user(), node.new_user()
+    limited = limited_key(node, other, requests_per_minute=1000, concurrency=5)
+    with ThreadPoolExecutor(1) as pool:
+        with frozen_writer(cluster, locked.account_id):
+            waiting = pool.submit(chat, locked)
+            for client in (*on_each_node(cluster, other.key), *on_each_node(cluster, limited.key)):
+                assert chat(client).status_code == 200
+            assert not waiting.done()
+        assert waiting.result().status_code == 200
+    assert_verified(node)
