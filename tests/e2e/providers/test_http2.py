@@ -133,7 +133,7 @@ def test_a_slow_reader_holds_back_its_own_answer_and_no_other(site, providers):
         assert len(site.protocols()) <= ended + 200, "nginx was able to send all of it"
         while piece := slow.recv(1 << 20):
             received += piece
-    assert received.count(b"xxxxx ") >= words - 20 and b"[DONE]" in received[-100:]
+    assert received.count(b"x" * 20_000) == words and b"[DONE]" in received[-100:]
     assert site.protocols()[-1] == "HTTP/2.0"
 
 
