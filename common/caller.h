@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/tags.h"
+
 namespace sandgate {
 
 // Zero turns a limit off.
@@ -24,6 +26,7 @@ struct Caller {
   RateLimits rate_limits;
   // The key has some limit, so it must not be traded for another key or for a sign-in.
   bool is_restricted = false;
+  Tags tags;  // For its charges: the key's defaults, and then those of the request.
 };
 
 }  // namespace sandgate

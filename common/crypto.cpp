@@ -112,14 +112,18 @@ std::string random_token(std::size_t length) {
   return token;
 }
 
-std::string new_id(std::string_view prefix) {
+std::string first_id_at(std::string_view prefix, UnixMillis moment) {
   std::string time(kTimeDigits, '0');
-  auto now = static_cast<std::uint64_t>(system_clock().now());
+  auto now = static_cast<std::uint64_t>(moment);
   for (auto digit = time.rbegin(); digit != time.rend(); ++digit) {
     *digit = kAlphabet[now % kAlphabet.size()];
     now /= kAlphabet.size();
   }
-  return std::string(prefix) + "_" + time + random_token(kRandomDigits);
+  return std::string(prefix) + "_" + time;
+}
+
+std::string new_id(std::string_view prefix) {
+  return first_id_at(prefix, system_clock().now()) + random_token(kRandomDigits);
 }
 
 std::optional<UnixMillis> time_of_id(std::string_view id) {

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "common/fiber_stack.h"
-#include "common/log.h"
+#include "common/request_notes.h"
 
 namespace sandgate {
 namespace {
@@ -59,7 +59,7 @@ void Fiber::leave() {
   if (before_waiting) {
     before_waiting();
   }
-  const log::RequestScope of_no_request(nullptr);
+  const RequestScope of_no_request(nullptr);
   stack_->leave();
 }
 
@@ -208,7 +208,7 @@ void EventLoop::run_fibers() {
   running_.swap(ready_);
   for (Fiber* fiber : running_) {
     fiber->entered_at_us_ = steady_us();
-    const log::RequestScope of_no_request(nullptr);
+    const RequestScope of_no_request(nullptr);
     running_fiber = fiber;
     fiber->stack_->enter();
     running_fiber = nullptr;

@@ -11,4 +11,7 @@ namespace sandgate {
 // Nothing if new_id() cannot have made it.
 std::optional<UnixMillis> time_of_id(std::string_view id);
 
+// Sorts before the ids that new_id() makes at `moment` or later, and after earlier ones.
+std::string first_id_at(std::string_view prefix, UnixMillis moment);
+
 }  // namespace sandgate

@@ -3,10 +3,10 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "common/request_notes.h"
+
 namespace sandgate::log {
 namespace {
-
-thread_local const std::string* current_request_id = nullptr;
 
 spdlog::logger make_logger() {
   spdlog::logger result("sandgate", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -26,9 +26,9 @@ void write(spdlog::level::level_enum level, std::string_view event, Fields field
   }
   std::string line = R"("event":)";
   Json(event).dump_to(line);
-  if (current_request_id != nullptr) {
+  if (const RequestNotes* request = RequestNotes::current()) {
     line += R"(,"request_id":)";
-    Json(*current_request_id).dump_to(line);
+    Json(request->id).dump_to(line);
   }
   for (const JsonField& field : fields) {
     line.append(",\"").append(field.key).append("\":");
@@ -52,12 +52,5 @@ bool is_level(std::string_view name) {
 void set_level(std::string_view name) {
   logger().set_level(spdlog::level::from_str(std::string(name)));
 }
-
-RequestScope::RequestScope(const std::string* request_id)
-    : outer_id_(std::exchange(current_request_id, request_id)) {}
-
-RequestScope::~RequestScope() { current_request_id = outer_id_; }
-
-const std::string* RequestScope::current() { return current_request_id; }
 
 }  // namespace sandgate::log

@@ -19,19 +19,4 @@ void error(std::string_view event, Fields fields = {});
 bool is_level(std::string_view name);
 void set_level(std::string_view name);
 
-// While it lives, every line that this thread or fiber logs carries the request's id.
-class RequestScope {
- public:
-  // It borrows the id. Null stands for no request.
-  explicit RequestScope(const std::string* request_id);
-  RequestScope(const RequestScope&) = delete;
-  RequestScope& operator=(const RequestScope&) = delete;
-  ~RequestScope();
-
-  static const std::string* current();
-
- private:
-  const std::string* outer_id_;
-};
-
 }  // namespace sandgate::log

@@ -93,6 +93,18 @@ std::size_t utf8_character_length(std::string_view text) {
   return std::max<utf8proc_ssize_t>(length, 0);
 }
 
+bool has_control_character(std::string_view text) {
+  unsigned char previous = 0;
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    if (byte < 0x20 || byte == 0x7f || (previous == 0xc2 && byte < 0xa0)) {
+      return true;
+    }
+    previous = byte;
+  }
+  return false;
+}
+
 bool is_valid_utf8(std::string_view text) {
   while (const std::size_t length = utf8_character_length(text)) {
     text.remove_prefix(length);

@@ -20,6 +20,8 @@ std::optional<std::int64_t> parse_int(std::string_view text);
 // The length of the well-formed UTF-8 character that starts `text`, or 0 if there is none.
 std::size_t utf8_character_length(std::string_view text);
 bool is_valid_utf8(std::string_view text);
+// C0, DEL and C1: a terminal would act on them.
+bool has_control_character(std::string_view text);
 // Replaces each invalid byte with U+FFFD.
 std::string repair_utf8(std::string_view text);
 // At most `max_bytes` from the start or the end, cut between characters.

@@ -1,5 +1,7 @@
 #include "common/url.h"
 
+#include "common/text.h"
+
 namespace sandgate {
 namespace {
 
@@ -40,6 +42,14 @@ std::string without_credentials(std::string_view url) {
     rest.erase(authority_start, at + 1 - authority_start);
   }
   return rest;
+}
+
+std::string form_of(FormFields fields) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : fields) {
+    pairs.push_back(std::string(name) + "=" + percent_encode(value));
+  }
+  return join(pairs, "&");
 }
 
 }  // namespace sandgate

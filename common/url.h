@@ -6,6 +6,7 @@
 // must still be hidden ("postgres://user:password@one:5432,two:5432/db").
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,5 +30,9 @@ std::optional<UrlParts> split_url(std::string_view text);
 // Removes the user, the password and the query, and changes nothing else. It also does so where
 // the scheme is missing or the password holds an unescaped "@" or "#".
 std::string without_credentials(std::string_view url);
+
+// For a query, or a body of the type application/x-www-form-urlencoded.
+using FormFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+std::string form_of(FormFields fields);
 
 }  // namespace sandgate

@@ -8,7 +8,7 @@
 
 #include "common/event_loop.h"
 #include "common/fiber_stack.h"
-#include "common/log.h"
+#include "common/request_notes.h"
 #include "common/waiting.h"
 
 namespace sandgate {
@@ -18,12 +18,12 @@ constexpr std::chrono::seconds kWorkerIdleLife{10};
 
 struct Errand {
   const std::function<void()>& work;
-  const std::string* request_id = log::RequestScope::current();
+  RequestNotes* notes = RequestNotes::current();
   std::exception_ptr thrown;
   Latch done;
 
   void run() {
-    const log::RequestScope scope(request_id);
+    const RequestScope scope(notes);
     try {
       work();
     } catch (...) {

@@ -4,13 +4,14 @@
 
 namespace sandgate::credits {
 
-Result<Account> find_and_lock_account(Transaction& transaction, std::string_view account) {
-  TRY(Account found, find_account(transaction, account));
+Result<Account> find_and_lock_account(Transaction& transaction, std::string_view account,
+                                      bool may_be_deleted) {
+  TRY(Account found, find_account(transaction, account, may_be_deleted));
   if (transaction.is_alone()) {
     return found;
   }
   TRY_OK(transaction.execute("SELECT 1 FROM accounts WHERE id = ?1 FOR NO KEY UPDATE", {found.id}));
-  return find_account(transaction, found.id);
+  return find_account(transaction, found.id, may_be_deleted);
 }
 
 Result<std::set<std::string, std::less<>>> try_lock_accounts(

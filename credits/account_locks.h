@@ -16,7 +16,8 @@ namespace sandgate::credits {
 constexpr const char* kAccountLocked = "account_locked";
 
 // For a Database::write() that decides by an account's balance or holds. It waits for the lock.
-Result<Account> find_and_lock_account(Transaction& transaction, std::string_view account);
+Result<Account> find_and_lock_account(Transaction& transaction, std::string_view account,
+                                      bool may_be_deleted = false);
 
 // Locks those that are free, and returns the others.
 Result<std::set<std::string, std::less<>>> try_lock_accounts(

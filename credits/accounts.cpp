@@ -33,7 +33,19 @@ Result<Json> apply(const AccountChange& change, Account& account) {
     details.set("low_balance",
                 account.low_balance ? Json(format_credits(*account.low_balance)) : Json());
   }
+  if (const std::optional<Allowance>& allowance = change.for_new_members) {
+    TRY_OK(check_cap_period(allowance->period, "member_cap_period"));
+    account.for_new_members = *allowance;
+    details.set("member_spending_cap",
+                allowance->cap ? Json(format_credits(*allowance->cap)) : Json());
+    details.set("member_cap_period", allowance->period);
+  }
   return details;
+}
+
+Result<User> with_spending(Transaction& transaction, User user, UnixMillis now) {
+  TRY(user.spent, spent_by_user(transaction, user.id, user.allowance.period, now));
+  return user;
 }
 
 std::string_view action_of(const AccountChange& change) {
@@ -108,9 +120,10 @@ Result<Account> Accounts::change(const Actor& actor, std::string_view account,
     TRY(Account found, find_account(transaction, account));
     TRY(const Json details, apply(change, found));
     TRY_OK(transaction.execute(
-        "UPDATE accounts SET name = ?2, status = ?3, low_balance = ?4, folded_name = ?5 "
-        "WHERE id = ?1",
-        {found.id, found.name, found.status, found.low_balance, fold_name(found.name)}));
+        "UPDATE accounts SET name = ?2, status = ?3, low_balance = ?4, folded_name = ?5, "
+        "member_cap = ?6, member_cap_period = ?7 WHERE id = ?1",
+        {found.id, found.name, found.status, found.low_balance, fold_name(found.name),
+         found.for_new_members.cap, found.for_new_members.period}));
     if (change.low_balance) {
       TRY_OK(
           transaction.execute("DELETE FROM low_balance_notices WHERE account_id = ?1", {found.id}));
@@ -156,38 +169,48 @@ Result<Account> Accounts::owner() {
 }
 
 Result<User> Accounts::create_user(const Actor& actor, std::string_view account,
-                                   std::string_view name, UserRoles roles) {
+                                   std::string_view name, UserRoles roles,
+                                   const std::function<Status(Allowance&)>& edit) {
   TRY(const std::string checked, checked_name(name));
   return database_->write([&](Transaction& transaction) -> Result<User> {
-    TRY(const Account found, find_account(transaction, account));
-    return insert_user(transaction, actor, found.id, checked, roles, clock_->now());
+    TRY(Account found, find_account(transaction, account));
+    TRY_OK(edit ? edit(found.for_new_members) : Status());
+    TRY_OK(check_cap_period(found.for_new_members.period, "cap_period"));
+    return insert_user(transaction, actor, found.id, checked, roles, found.for_new_members,
+                       clock_->now());
   });
 }
 
-Result<User> Accounts::set_manager(const Actor& actor, std::string_view user_id, bool is_manager) {
+Result<User> Accounts::change_user(const Actor& actor, std::string_view user_id,
+                                   const std::function<Status(User&)>& edit) {
   return database_->write([&](Transaction& transaction) -> Result<User> {
     TRY(User user, find_user(transaction, user_id));
-    user.is_manager = is_manager;
-    TRY_OK(transaction.execute("UPDATE users SET is_manager = ?2 WHERE id = ?1",
-                               {user.id, is_manager}));
-    TRY_OK(append_audit(transaction, clock_->now(), actor, "user.update", user.id,
-                        Json::object({{"is_manager", is_manager}})));
-    return user;
+    TRY_OK(edit(user));
+    TRY_OK(save_user(transaction, actor, user, clock_->now()));
+    return with_spending(transaction, std::move(user), clock_->now());
   });
 }
 
 Result<User> Accounts::get_user(std::string_view user_id) {
-  return database_->read([&](Transaction& transaction) { return find_user(transaction, user_id); });
+  return database_->read([&](Transaction& transaction) -> Result<User> {
+    TRY(User user, find_user(transaction, user_id));
+    return with_spending(transaction, std::move(user), clock_->now());
+  });
 }
 
-Result<Page<User>> Accounts::list_users(std::string_view account, const PageRequest& page) {
-  return database_->report(kAdminReports, [&](Transaction& transaction) -> Result<Page<User>> {
+Result<Page<User>> Accounts::list_users(std::string_view account, const PageRequest& page,
+                                        const std::string& asker) {
+  return database_->report(asker, [&](Transaction& transaction) -> Result<Page<User>> {
     TRY(const Account found, find_account(transaction, account));
     TRY(const auto rows, transaction.query("SELECT" SANDGATE_USER_COLUMNS
                                            "FROM users WHERE account_id = ?1 AND id > ?2 "
                                            "AND deleted_at IS NULL ORDER BY id LIMIT ?3",
                                            {found.id, page.after, page.limit + 1}));
-    return page_of(rows, page, user_from_row, &User::id);
+    Page<User> users = page_of(rows, page, user_from_row, &User::id);
+    for (User& user : users.items) {
+      TRY(user, with_spending(transaction, user, clock_->now()));
+    }
+    return users;
   });
 }
 
@@ -209,6 +232,32 @@ Status Accounts::remove_user(const Actor& actor, std::string_view user_id) {
     return append_audit(transaction, now, actor, "user.delete", user.id,
                         Json::object({{"account_id", account.id}, {"name", user.name}}));
   });
+}
+
+Status Accounts::check_is_manager(const Caller& caller) {
+  TRY(const User user, get_user(caller.user_id));
+  if (!user.is_manager && !caller.is_admin) {
+    return fail(Code::kForbidden, "Only a manager of the account can do this.", "manager_only");
+  }
+  if (caller.is_restricted) {
+    return fail(Code::kForbidden, "A key that has limits cannot manage an account.",
+                "restricted_key");
+  }
+  return {};
+}
+
+Result<User> Accounts::member_for_manager(const Caller& manager, std::string_view user_id) {
+  TRY_OK(check_is_manager(manager));
+  TRY(User member, get_user(user_id));
+  if (member.account_id != manager.account_id) {
+    return no_such_user();
+  }
+  if (member.is_admin || member.id == manager.user_id) {
+    return fail(Code::kForbidden,
+                "A manager can change neither themselves nor an admin. Ask an admin.",
+                "admin_only");
+  }
+  return member;
 }
 
 Result<std::vector<std::string>> Accounts::users_to_erase() {

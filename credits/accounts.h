@@ -1,6 +1,7 @@
 // Accounts, their users, and the audit log. An account owns a balance; all else belongs to a user.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/pricing.h"
+#include "credits/allowance.h"
 #include "credits/page.h"
 
 namespace sandgate {
@@ -39,6 +41,8 @@ struct Account {
   NanoCredits held = 0;
   std::optional<NanoCredits> low_balance;  // Below this, the webhook is called.
   UnixMillis created_at = 0;
+  Allowance for_new_members;
+  NanoCredits owed = 0;  // It was spent, and then its payment was taken back.
 };
 
 struct User {
@@ -46,8 +50,10 @@ struct User {
   std::string account_id;
   std::string name;
   bool is_admin = false;    // Once signed in. An API key never has admin rights.
-  bool is_manager = false;  // Sees the usage of the whole account, also through its keys.
+  bool is_manager = false;  // Handles the account's members, and sees what they spend.
   UnixMillis created_at = 0;
+  Allowance allowance;
+  NanoCredits spent = 0;  // In the allowance's current period. Only Accounts fills it in.
 };
 
 struct UserRoles {
@@ -59,6 +65,7 @@ struct AccountChange {
   std::optional<std::string> name;
   std::optional<bool> is_suspended;
   std::optional<std::optional<NanoCredits>> low_balance;
+  std::optional<Allowance> for_new_members;
 };
 
 struct AuditEvent {
@@ -87,14 +94,23 @@ class Accounts {
   // The account that the first start made; its default user is an admin. It cannot be deleted.
   Result<Account> owner();
 
-  // A name is unique within its account, as fold_name() compares names.
+  // A name is unique within its account, as fold_name() compares names. `edit` may change the
+  // allowance that the account gives new members.
   Result<User> create_user(const Actor& actor, std::string_view account, std::string_view name,
-                           UserRoles roles);
-  Result<User> set_manager(const Actor& actor, std::string_view user_id, bool is_manager);
+                           UserRoles roles, const std::function<Status(Allowance&)>& edit = {});
+  // `edit` runs inside the transaction, and may change is_manager and the allowance.
+  Result<User> change_user(const Actor& actor, std::string_view user_id,
+                           const std::function<Status(User&)>& edit);
   Result<User> get_user(std::string_view user_id);
-  Result<Page<User>> list_users(std::string_view account, const PageRequest& page);
+  Result<Page<User>> list_users(std::string_view account, const PageRequest& page,
+                                const std::string& asker = kAdminReports);
   // Revokes the user's keys. A default user goes only with its account.
   Status remove_user(const Actor& actor, std::string_view user_id);
+
+  // kForbidden unless the caller manages their account, and has no key with limits.
+  Status check_is_manager(const Caller& caller);
+  // The same, and gives a user of that account who is no admin of the server.
+  Result<User> member_for_manager(const Caller& manager, std::string_view user_id);
 
   // Deleted users whose stored content is still to be erased, which the server does.
   Result<std::vector<std::string>> users_to_erase();

@@ -10,6 +10,7 @@
 
 #include "common/crypto.h"
 #include "common/log.h"
+#include "common/request_notes.h"
 #include "common/waiting.h"
 #include "credits/amount.h"
 #include "credits/hold_store.h"
@@ -86,24 +87,10 @@ bool is_worth_waiting(const Funds& funds, const HoldRequest& request) {
 
 Failure no_credit(const Funds& funds, const HoldRequest& request) {
   const NanoCredits needed = std::min(request.minimum, request.wanted);
-  if (funds.key_cap && funds.account.available() >= needed) {
-    return fail(
-        Code::kNoCredit,
-        fmt::format("This request needs {} credits. The key's {} spending cap has {} left, "
-                    "of which other requests hold {}.",
-                    format_credits(needed),
-                    funds.cap_period == cap_period::kDaily     ? "daily"
-                    : funds.cap_period == cap_period::kMonthly ? "monthly"
-                                                               : "lifetime",
-                    format_credits(funds.key_cap->left), format_credits(funds.key_cap->held)),
-        "spending_cap_reached");
-  }
-  return fail(Code::kNoCredit,
-              fmt::format("This request needs {} credits. The balance is {}, of which other "
-                          "requests hold {}.",
-                          format_credits(needed), format_credits(funds.account.left),
-                          format_credits(funds.account.held)),
-              "insufficient_credit");
+  Error error = funds.shortage(needed);
+  error.message =
+      fmt::format("This request needs {} credits. {}", format_credits(needed), error.message);
+  return Failure(std::move(error));
 }
 
 }  // namespace
@@ -146,7 +133,7 @@ struct Billing::State {
       if (request.should_stop && request.should_stop()) {
         return fail(Code::kCancelled, "The request was cancelled while it waited for credit.");
       }
-      TRY(const Funds funds, store.funds(hold.account_id, hold.key_id));
+      TRY(const Funds funds, store.funds(hold.payer()));
       if (amount_to_hold(funds, request, true) || !is_worth_waiting(funds, request)) {
         waiting_room.wake_one(hold.account_id);  // The same may hold for the next one.
         break;
@@ -319,10 +306,15 @@ Hold::~Hold() {
   }
 }
 
-Result<NanoCredits> Hold::settle(Charge charge) {
+Result<NanoCredits> Hold::settle(const Charge& charge) {
   CHECK_INVARIANT(record_ != nullptr);
   const std::unique_ptr<HoldRecord> record = std::move(record_);
-  return billing_->state_->end({.hold = std::move(*record), .charge = std::move(charge)});
+  TRY(const NanoCredits paid,
+      billing_->state_->end({.hold = std::move(*record), .charge = charge}));
+  if (RequestNotes* notes = RequestNotes::current()) {
+    notes->add_charge(charge.model, charge.usage, paid);
+  }
+  return paid;
 }
 
 Billing::Billing(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -367,7 +359,8 @@ Result<Hold> Billing::reserve(const Caller& caller, const HoldRequest& request) 
                                                       .account_id = caller.account_id,
                                                       .user_id = caller.user_id,
                                                       .key_id = caller.key_id,
-                                                      .request_id = request.request_id});
+                                                      .request_id = request.request_id,
+                                                      .tags = caller.tags.stored()});
   const Millis deadline = steady_ms() + state_->options.hold_wait;
   while (true) {
     const bool is_patient = steady_ms() < deadline;
@@ -385,8 +378,10 @@ Result<Hold> Billing::reserve(const Caller& caller, const HoldRequest& request) 
 Status Billing::check_writable() const { return state_->check_writable(); }
 
 Result<Affordable> Billing::affordable(const Caller& caller) {
-  TRY(const Funds funds, state_->store.funds(caller.account_id, caller.key_id));
-  return Affordable{.now = funds.available(), .after_holds = funds.without_holds()};
+  TRY(const Funds funds, state_->store.funds({caller.account_id, caller.user_id, caller.key_id}));
+  return Affordable{.now = funds.available(),
+                    .after_holds = funds.without_holds(),
+                    .limit = funds.shortage(funds.available() + 1)};
 }
 
 Shortfalls Billing::shortfalls() const {

@@ -56,7 +56,7 @@ class [[nodiscard]] Hold {
   // account paid: the cost, but never more than amount(). The rest is the operator's shortfall.
   // After an error the credit stays held, and Billing::maintain() retries the charge until it is
   // written.
-  Result<NanoCredits> settle(Charge charge);
+  Result<NanoCredits> settle(const Charge& charge);
 
  private:
   friend class Billing;
@@ -74,10 +74,11 @@ struct HoldRequest {
   std::function<bool()> should_stop;  // Polled while waiting; true gives kCancelled. May be empty.
 };
 
-// Both figures honour the balance and the key's spending cap.
+// Both figures honour the balance, the person's allowance and the key's spending cap.
 struct Affordable {
   NanoCredits now = 0;
   NanoCredits after_holds = 0;  // If all running requests turned out free.
+  Error limit;                  // What a request for more than `now` would be told.
 };
 
 // What the operator has paid for charges above their holds since this process started.
@@ -110,7 +111,7 @@ class Billing {
   // Once per request. kRateLimited, with the time to wait, if the key is over a limit.
   Result<Ticket> admit(const Caller& caller, std::int64_t estimated_tokens);
 
-  // Holds as much of `wanted` as the balance and the key's cap allow, and at least `minimum`.
+  // Holds as much of `wanted` as the balance and the caps allow, and at least `minimum`.
   // kNoCredit names the amount needed and the amount that other requests hold. A suspended
   // account, a revoked key and a database that cannot be written are refused too.
   Result<Hold> reserve(const Caller& caller, const HoldRequest& request);

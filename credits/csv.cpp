@@ -181,6 +181,32 @@ Result<std::vector<CsvRow>> read_csv(std::string_view text, char delimiter) {
   return std::move(collected.rows);
 }
 
+std::string plain_name(std::string_view cell) {
+  std::string name = to_lower(cell.substr(0, cell.find('(')));
+  std::erase_if(name,
+                [](char character) { return std::string_view(" _-:*#$").contains(character); });
+  return name;
+}
+
+bool is_one_of(std::string_view cell, ColumnNames names) {
+  return std::ranges::find(names, plain_name(cell)) != names.end();
+}
+
+std::optional<std::size_t> find_column(const CsvRow& row, ColumnNames names) {
+  for (const std::string_view name : names) {
+    for (std::size_t column = 0; column < row.cells.size(); ++column) {
+      if (plain_name(row.cells[column]) == name) {
+        return column;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::string_view cell_of(const CsvRow& row, std::optional<std::size_t> column) {
+  return column && *column < row.cells.size() ? row.cells[*column] : std::string_view();
+}
+
 std::string write_csv_row(const std::vector<std::string>& cells) {
   std::vector<std::string> written;
   written.reserve(cells.size());

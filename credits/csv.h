@@ -1,6 +1,8 @@
 // CSV as spreadsheets write and read it.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +22,19 @@ Result<std::string> decode_spreadsheet_text(std::string_view bytes);
 // Cells are trimmed, and their tabs and line breaks become spaces. Empty cells at the end of a row,
 // and rows with nothing else, are left out.
 Result<std::vector<CsvRow>> read_csv(std::string_view text, char delimiter);
+
+// A comma comes last, since it also occurs inside the amounts of files with another delimiter.
+constexpr std::string_view kDelimiters = "\t;|,";
+
+// In the form that plain_name() gives. Of two columns that both match, the earlier name wins.
+using ColumnNames = std::span<const std::string_view>;
+
+// "Amount (USD)" and "account_id" become "amount" and "accountid".
+std::string plain_name(std::string_view cell);
+bool is_one_of(std::string_view cell, ColumnNames names);
+std::optional<std::size_t> find_column(const CsvRow& row, ColumnNames names);
+// Empty if the row lacks it.
+std::string_view cell_of(const CsvRow& row, std::optional<std::size_t> column);
 
 // One row with its line end. No spreadsheet takes any part of it for a formula.
 std::string write_csv_row(const std::vector<std::string>& cells);

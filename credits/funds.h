@@ -1,4 +1,4 @@
-// What an account and a key may still spend.
+// What an account, a person and a key may still spend.
 #pragma once
 
 #include <optional>
@@ -14,16 +14,27 @@ namespace sandgate::credits {
 struct Budget {
   NanoCredits left = 0;
   NanoCredits held = 0;
+  std::string period;  // Of a cap.
   [[nodiscard]] NanoCredits available() const { return left > held ? left - held : 0; }
 };
 
 struct Funds {
-  Budget account;
+  Budget account;  // Without what it owes.
+  NanoCredits owed = 0;
+  std::optional<Budget> allowance;
   std::optional<Budget> key_cap;
-  std::string cap_period;
 
   [[nodiscard]] NanoCredits available() const;
   [[nodiscard]] NanoCredits without_holds() const;
+  // kNoCredit, naming the limit that is in the way.
+  [[nodiscard]] Error shortage(NanoCredits needed) const;
+};
+
+struct Payer {
+  std::string_view account_id;
+  std::string_view user_id;
+  std::string_view key_id;
+  auto operator<=>(const Payer&) const = default;
 };
 
 struct Standing {
@@ -31,8 +42,7 @@ struct Standing {
   Status may_spend;  // Whether the account and the key may still be used.
 };
 
-Result<Standing> read_standing(Transaction& transaction, std::string_view account_id,
-                               std::string_view key_id, UnixMillis now);
+Result<Standing> read_standing(Transaction& transaction, const Payer& payer, UnixMillis now);
 
 Status add_to_held(Transaction& transaction, std::string_view account_id, NanoCredits amount);
 

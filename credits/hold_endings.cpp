@@ -49,6 +49,7 @@ Entry entry_for(const HoldRecord& hold, const Charge& charge, UnixMillis now) {
   Entry entry = make_entry(movement_of(charge.kind), hold.account_id, cost, now, hold.id);
   entry.user_id = hold.user_id;
   entry.key_id = hold.key_id;
+  entry.tags = hold.tags;
   entry.request_id = charge.request_id.empty() ? hold.request_id : charge.request_id;
   entry.model = charge.model;
   entry.usage = recordable(charge.usage);
@@ -98,7 +99,7 @@ Status settle_without_hold(Transaction& transaction, const Pending& pending) {
     return {};
   }
   // The hold ended with its node's lease, so other requests may have taken its credit since.
-  TRY(const Standing standing, read_standing(transaction, hold->account_id, hold->key_id, time));
+  TRY(const Standing standing, read_standing(transaction, hold->payer(), time));
   std::vector<Entry> entries;
   TRY_OK(add_charge(transaction, pending, std::min(hold->amount, standing.funds.available()),
                     entries));

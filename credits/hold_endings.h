@@ -7,16 +7,20 @@
 
 #include "common/database.h"
 #include "credits/charge.h"
+#include "credits/funds.h"
 
 namespace sandgate::credits {
 
 struct HoldRecord {
+  [[nodiscard]] Payer payer() const { return {account_id, user_id, key_id}; }
+
   std::string id;
   std::string account_id;
   std::string user_id;
   std::string key_id;
   std::string request_id;
   NanoCredits amount = 0;
+  std::string tags;  // As they are stored.
 };
 
 struct HoldEnding {

@@ -39,9 +39,9 @@ HoldStore::HoldStore(Database& database, const Clock& clock, std::string node_id
       settlements_(database, Durability::kSynced, end_holds),
       releases_(database, Durability::kLazy, end_holds) {}
 
-Result<Funds> HoldStore::funds(std::string_view account_id, std::string_view key_id) {
+Result<Funds> HoldStore::funds(const Payer& payer) {
   TRY(Standing standing, database_->look_up([&](Transaction& transaction) {
-    return read_standing(transaction, account_id, key_id, clock_->now());
+    return read_standing(transaction, payer, clock_->now());
   }));
   TRY_OK(standing.may_spend);
   return std::move(standing.funds);
@@ -55,16 +55,17 @@ Result<HoldStore::Attempt> HoldStore::place(const HoldRecord& hold, const Choose
 // Nothing is written until all are decided, so each is shown what those before it have taken.
 Result<std::vector<Result<HoldStore::Attempt>>> HoldStore::place_all(
     Transaction& transaction, Placements::Items placements) const {
-  std::map<std::pair<std::string_view, std::string_view>, Standing> standings;
+  std::map<Payer, Standing> standings;
   std::map<std::string_view, NanoCredits> taken_from_account;
+  std::map<std::string_view, NanoCredits> taken_by_user;
   std::vector<Result<Attempt>> attempts;
   std::vector<SqlValue> rows;
   for (const Placement* placement : placements) {
     const HoldRecord& hold = *placement->hold;
-    const auto [known, is_new] = standings.try_emplace({hold.account_id, hold.key_id});
+    const auto [known, is_new] = standings.try_emplace(hold.payer());
     Standing& standing = known->second;
     if (is_new) {
-      TRY(standing, read_standing(transaction, hold.account_id, hold.key_id, clock_->now()));
+      TRY(standing, read_standing(transaction, hold.payer(), clock_->now()));
     }
     if (!standing.may_spend) {
       attempts.emplace_back(Failure(standing.may_spend.error()));
@@ -73,15 +74,19 @@ Result<std::vector<Result<HoldStore::Attempt>>> HoldStore::place_all(
     NanoCredits& taken = taken_from_account[hold.account_id];
     Funds funds = standing.funds;
     funds.account.held += taken;
+    if (funds.allowance) {
+      funds.allowance->held += taken_by_user[hold.user_id];
+    }
     const std::optional<NanoCredits> amount = (*placement->choose)(funds);
     if (amount) {
       CHECK_INVARIANT(*amount >= 0 && *amount <= funds.available());
       taken += *amount;
+      taken_by_user[hold.user_id] += *amount;
       if (standing.funds.key_cap) {
         standing.funds.key_cap->held += *amount;
       }
-      rows.insert(rows.end(),
-                  {hold.account_id, hold.id, hold.key_id, node_id_, hold.request_id, *amount});
+      rows.insert(rows.end(), {hold.account_id, hold.id, hold.key_id, node_id_, hold.request_id,
+                               *amount, hold.user_id});
     }
     attempts.emplace_back(Attempt{.funds = std::move(funds), .held = amount});
   }
@@ -89,8 +94,9 @@ Result<std::vector<Result<HoldStore::Attempt>>> HoldStore::place_all(
     TRY_OK(add_to_held(transaction, account_id, taken));
   }
   TRY_OK(transaction.for_rows(
-      {.before = "INSERT INTO holds (account_id, id, key_id, node_id, request_id, amount) VALUES",
-       .row = "(?, ?, ?, ?, ?, ?)"},
+      {.before = "INSERT INTO holds (account_id, id, key_id, node_id, request_id, amount, "
+                 "user_id) VALUES",
+       .row = "(?, ?, ?, ?, ?, ?, ?)"},
       {}, rows, nullptr));
   return attempts;
 }

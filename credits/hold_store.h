@@ -24,7 +24,7 @@ class HoldStore {
   HoldStore(Database& database, const Clock& clock, std::string node_id);
 
   // These two fail if the account or the key may no longer be used.
-  Result<Funds> funds(std::string_view account_id, std::string_view key_id);
+  Result<Funds> funds(const Payer& payer);
   Result<Attempt> place(const HoldRecord& hold, const Choose& choose);
 
   Result<Settlement> settle(const HoldRecord& hold, const Charge& charge);

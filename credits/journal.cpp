@@ -22,43 +22,57 @@ Status insert(Transaction& transaction, std::span<const Entry> entries) {
          entry.from_book, entry.to_book,    entry.amount,      entry.balance,        entry.reason,
          refers_to,       entry.user_id,    entry.key_id,      entry.request_id,     entry.model,
          usage.input,     usage.cache_read, usage.cache_write, usage.cache_write_1h, usage.output,
-         usage.reasoning, entry.duration,   entry.is_estimate, entry.baseline_cost,  entry.prices});
+         usage.reasoning, entry.duration,   entry.is_estimate, entry.baseline_cost,  entry.prices,
+         entry.tags});
   }
   return transaction.for_rows({.before = "INSERT INTO journal (" SANDGATE_ENTRY_COLUMNS ") VALUES",
                                .row = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULLIF(?, ''), ?, ?, ?, ?, "
-                                      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+                                      "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
                               {}, rows, nullptr);
 }
 
-Status add_to_daily_usage(Transaction& transaction, std::span<const Entry> entries) {
-  using KeyDayModelUser =
-      std::tuple<std::string_view, std::int64_t, std::string_view, std::string_view>;
-  std::map<KeyDayModelUser, UsageSums> days;
+// A macro, since SQL has to be one literal.
+#define SANDGATE_ADD_TO_SUMS(TABLE, GROUP, ROW)                                                \
+  SqlRows{.before =                                                                            \
+              "INSERT INTO " TABLE " AS d (" GROUP                                             \
+              ", charges, input_tokens, output_tokens, cost, baseline_cost, refunded) VALUES", \
+          .row = "(" ROW ", ?, ?, ?, ?, ?, ?)",                                                \
+          .after = "ON CONFLICT (" GROUP                                                       \
+                   ") DO UPDATE SET "                                                          \
+                   "charges = d.charges + excluded.charges, "                                  \
+                   "input_tokens = d.input_tokens + excluded.input_tokens, "                   \
+                   "output_tokens = d.output_tokens + excluded.output_tokens, "                \
+                   "cost = d.cost + excluded.cost, "                                           \
+                   "baseline_cost = d.baseline_cost + excluded.baseline_cost, "                \
+                   "refunded = d.refunded + excluded.refunded"}
+
+constexpr SqlRows kAddToDailyUsage =
+    SANDGATE_ADD_TO_SUMS("daily_usage", "account_id, key_id, day, model, user_id", "?, ?, ?, ?, ?");
+constexpr SqlRows kAddToTagUsage = SANDGATE_ADD_TO_SUMS(
+    "daily_tag_usage", "account_id, key_id, day, model, user_id, tags", "?, ?, ?, ?, ?, ?");
+
+Status add_to_daily_sums(Transaction& transaction, std::span<const Entry> entries, bool by_tags) {
+  using KeyDayModelUserTags = std::tuple<std::string_view, std::int64_t, std::string_view,
+                                         std::string_view, std::string_view>;
+  std::map<KeyDayModelUserTags, UsageSums> days;
   for (const Entry& entry : entries) {
     if (entry.is_charge() || entry.is_refund()) {
-      days[{entry.key_id, entry.created_at / kDay, entry.model, entry.user_id}] +=
+      const std::string_view tags = by_tags ? entry.tags : std::string_view();
+      days[{entry.key_id, entry.created_at / kDay, entry.model, entry.user_id, tags}] +=
           UsageSums::of(entry);
     }
   }
   std::vector<SqlValue> rows;
   for (const auto& [group, sums] : days) {
-    const auto& [key_id, day, model, user_id] = group;
-    rows.insert(rows.end(), {entries.front().account_id, key_id, day, model, user_id, sums.charges,
-                             sums.input_tokens, sums.output_tokens, sums.cost, sums.baseline_cost,
-                             sums.refunded});
+    const auto& [key_id, day, model, user_id, tags] = group;
+    rows.insert(rows.end(), {entries.front().account_id, key_id, day, model, user_id});
+    if (by_tags) {
+      rows.emplace_back(tags);
+    }
+    rows.insert(rows.end(), {sums.charges, sums.input_tokens, sums.output_tokens, sums.cost,
+                             sums.baseline_cost, sums.refunded});
   }
-  return transaction.for_rows(
-      {.before = "INSERT INTO daily_usage (account_id, key_id, day, model, user_id, charges, "
-                 "input_tokens, output_tokens, cost, baseline_cost, refunded) VALUES",
-       .row = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-       .after = "ON CONFLICT (account_id, key_id, day, model, user_id) DO UPDATE SET "
-                "charges = daily_usage.charges + excluded.charges, "
-                "input_tokens = daily_usage.input_tokens + excluded.input_tokens, "
-                "output_tokens = daily_usage.output_tokens + excluded.output_tokens, "
-                "cost = daily_usage.cost + excluded.cost, "
-                "baseline_cost = daily_usage.baseline_cost + excluded.baseline_cost, "
-                "refunded = daily_usage.refunded + excluded.refunded"},
-      {}, rows, nullptr);
+  return transaction.for_rows(by_tags ? kAddToTagUsage : kAddToDailyUsage, {}, rows, nullptr);
 }
 
 // Only the last balance is checked, so among several entries none may add to it.
@@ -76,7 +90,7 @@ Result<bool> try_append(Transaction& transaction, std::span<Entry> entries, Nano
   TRY(const auto account,
       transaction.query_one(
           "UPDATE accounts SET balance = balance + ?2, held = held - ?3, entries = entries + ?5 "
-          "WHERE id = ?1 AND balance + ?2 BETWEEN 0 AND ?4 RETURNING balance, entries",
+          "WHERE id = ?1 AND balance + ?2 BETWEEN 0 AND ?4 RETURNING balance, entries, owed",
           {account_id, change, freed, kMaxAmount, entries.size()}));
   if (!account) {
     return false;
@@ -89,11 +103,15 @@ Result<bool> try_append(Transaction& transaction, std::span<Entry> entries, Nano
     entry.number = ++number;
   }
   TRY_OK(insert(transaction, entries));
-  TRY_OK(add_to_daily_usage(transaction, entries));
+  TRY_OK(add_to_daily_sums(transaction, entries, /*by_tags=*/false));
+  TRY_OK(add_to_daily_sums(transaction, entries, /*by_tags=*/true));
   if (change > 0) {
     TRY_OK(transaction.execute(
         "DELETE FROM low_balance_notices WHERE account_id = ?1 AND threshold <= ?2",
         {account_id, balance}));
+  }
+  if (account->integer(2) > 0 && (change > 0 || freed > 0)) {
+    TRY_OK(collect_debt(transaction, account_id, entries.back().created_at));
   }
   return true;
 }
@@ -165,6 +183,20 @@ Status post_all(Transaction& transaction, std::span<Entry> entries, NanoCredits 
   return {};
 }
 
+Status collect_debt(Transaction& transaction, const std::string& account_id, UnixMillis now) {
+  TRY(const auto account,
+      transaction.query_one("SELECT owed, balance - held FROM accounts WHERE id = ?1",
+                            {account_id}));
+  const NanoCredits amount = std::min(account->integer(0), account->integer(1));
+  if (amount <= 0) {
+    return {};
+  }
+  TRY_OK(transaction.execute("UPDATE accounts SET owed = owed - ?2 WHERE id = ?1",
+                             {account_id, amount}));
+  Entry entry = make_entry(movement::kRepayment, account_id, amount, now);
+  return post(transaction, entry);
+}
+
 Result<std::optional<Entry>> find_entry(Transaction& transaction, std::string_view id) {
   TRY(const auto row,
       transaction.query_one("SELECT" SANDGATE_ENTRY_COLUMNS "FROM journal WHERE id = ?1", {id}));
@@ -186,6 +218,7 @@ Entry refund_of(const Entry& charge, NanoCredits amount, UnixMillis time) {
   entry.key_id = charge.key_id;
   entry.request_id = charge.request_id;
   entry.model = charge.model;
+  entry.tags = charge.tags;
   return entry;
 }
 
@@ -214,7 +247,8 @@ Entry entry_from_row(const Row& row) {
           .duration = row.integer(21),
           .is_estimate = row.integer(22) != 0,
           .baseline_cost = row.integer(23),
-          .prices = row.text(24)};
+          .prices = row.text(24),
+          .tags = row.text(25)};
 }
 
 }  // namespace sandgate::credits

@@ -19,6 +19,8 @@ constexpr std::string_view kVouchers = "vouchers";
 constexpr std::string_view kAdjustments = "adjustments";
 constexpr std::string_view kRevenue = "revenue";
 constexpr std::string_view kShortfall = "shortfall";
+constexpr std::string_view kPayments = "payments";
+constexpr std::string_view kOwed = "owed";
 }  // namespace book
 
 // What an entry is for, and the two books that this moves its amount between.
@@ -43,6 +45,11 @@ constexpr Movement kSpeech{"speech", book::kAccount, book::kRevenue};
 constexpr Movement kModeration{"moderation", book::kAccount, book::kRevenue};
 constexpr Movement kRefund{"refund", book::kRevenue, book::kAccount};
 constexpr Movement kShortfall{"shortfall", book::kShortfall, book::kRevenue};
+constexpr Movement kPayment{"payment", book::kPayments, book::kAccount};
+constexpr Movement kReversal{"payment_reversal", book::kAccount, book::kPayments};
+constexpr Movement kReinstatement{"payment_reinstated", book::kPayments, book::kAccount};
+constexpr Movement kDebt{"debt", book::kOwed, book::kPayments};
+constexpr Movement kRepayment{"repayment", book::kAccount, book::kOwed};
 }  // namespace movement
 
 struct Entry {
@@ -66,6 +73,7 @@ struct Entry {
   bool is_estimate = false;
   NanoCredits baseline_cost = 0;
   std::string prices;
+  std::string tags;  // As they are stored.
 
   // What it adds to the account's balance.
   [[nodiscard]] NanoCredits change() const;
@@ -94,13 +102,16 @@ Entry make_entry(const Movement& movement, std::string account_id, NanoCredits a
                  UnixMillis time, std::string id = {});
 
 // Appends the entry, filling in its number and balance. False, with nothing changed, if the balance
-// would go below zero or above kMaxAmount.
+// would go below zero or above kMaxAmount. New credit first repays what the account owes.
 Result<bool> try_post(Transaction& transaction, Entry& entry);
 // The same, but a balance out of range is an error.
 Status post(Transaction& transaction, Entry& entry);
 // The same for one or more entries of one account that take from it, and frees `freed` of its held
 // credit.
 Status post_all(Transaction& transaction, std::span<Entry> entries, NanoCredits freed);
+
+// Repays as much of what the account owes as no request holds.
+Status collect_debt(Transaction& transaction, const std::string& account_id, UnixMillis now);
 
 Result<std::optional<Entry>> find_entry(Transaction& transaction, std::string_view id);
 // What is left of a charge after its refunds.
@@ -112,7 +123,7 @@ Entry refund_of(const Entry& charge, NanoCredits amount, UnixMillis time);
   " id, account_id, number, created_at, kind, from_book, to_book, amount, balance, reason, "  \
   "refers_to, user_id, key_id, request_id, model, input_tokens, cache_read_tokens, "          \
   "cache_write_tokens, cache_write_1h_tokens, output_tokens, reasoning_tokens, duration_ms, " \
-  "is_estimate, baseline_cost, prices "
+  "is_estimate, baseline_cost, prices, tags "
 Entry entry_from_row(const Row& row);
 
 }  // namespace sandgate::credits

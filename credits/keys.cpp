@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "common/crypto.h"
 #include "common/text.h"
@@ -13,12 +12,12 @@
 #define KEY_COLUMNS                                                                            \
   " k.id, k.account_id, k.user_id, k.hint, k.created_at, k.revoked_at, k.name, k.expires_at, " \
   "k.spending_cap, k.cap_period, k.allowed_models, k.requests_per_minute, "                    \
-  "k.tokens_per_minute, k.concurrency, k.made_by "
+  "k.tokens_per_minute, k.concurrency, k.made_by, k.tags "
 
 namespace sandgate::credits {
 namespace {
 
-constexpr std::size_t kKeyColumnCount = 15;
+constexpr std::size_t kKeyColumnCount = 16;
 constexpr std::string_view kSecretPrefix = "sg-";
 constexpr std::size_t kSecretLength = 40;
 constexpr std::size_t kHintLength = 4;
@@ -42,7 +41,8 @@ Key key_from_row(const Row& row) {
                        .cap_period = row.text(9),
                        .rate_limits = {.requests_per_minute = row.integer(11),
                                        .tokens_per_minute = row.integer(12),
-                                       .concurrency = row.integer(13)}}};
+                                       .concurrency = row.integer(13)},
+                       .tags = Tags::from_stored(row.text(15))}};
   if (!row.text(10).empty()) {
     for (const std::string_view model : split(row.text(10), '\n')) {
       key.settings.allowed_models.emplace_back(model);
@@ -59,10 +59,7 @@ void make_secret(Key& key) {
 
 Status check_and_trim(KeySettings& settings) {
   TRY(settings.name, checked_text(settings.name, "name", kMaxNameBytes));
-  if (settings.cap_period != cap_period::kDaily && settings.cap_period != cap_period::kMonthly &&
-      settings.cap_period != cap_period::kLifetime) {
-    return invalid_field("cap_period", R"(must be "day", "month" or "lifetime")");
-  }
+  TRY_OK(check_cap_period(settings.cap_period, "cap_period"));
   if (settings.allowed_models.size() > kMaxAllowedModels) {
     return invalid_field("allowed_models",
                          fmt::format("must have at most {} items", kMaxAllowedModels));
@@ -86,11 +83,12 @@ Status save_settings(Transaction& transaction, Key& key) {
   const RateLimits& rates = settings.rate_limits;
   TRY_OK(transaction.execute(
       "UPDATE api_keys SET name = ?2, expires_at = ?3, spending_cap = ?4, cap_period = ?5, "
-      "allowed_models = ?6, requests_per_minute = ?7, tokens_per_minute = ?8, concurrency = ?9 "
+      "allowed_models = ?6, requests_per_minute = ?7, tokens_per_minute = ?8, concurrency = ?9, "
+      "tags = ?10 "
       "WHERE id = ?1",
       {key.id, settings.name, settings.expires_at, settings.spending_cap, settings.cap_period,
        join(settings.allowed_models, "\n"), rates.requests_per_minute, rates.tokens_per_minute,
-       rates.concurrency}));
+       rates.concurrency, settings.tags.stored()}));
   return {};
 }
 
@@ -200,21 +198,7 @@ Result<User> insert_user_for_key(Transaction& transaction, const Actor& actor,
   if (is_taken) {
     name = fmt::format("{} (key {})", stem, random_token(kTagLength));
   }
-  return insert_user(transaction, actor, account.id, std::move(name), {}, now);
-}
-
-std::int64_t first_day_of(std::string_view period, UnixMillis now) {
-  if (period == cap_period::kLifetime) {
-    return 0;
-  }
-  const std::int64_t today = now / kDay;
-  if (period == cap_period::kDaily) {
-    return today;
-  }
-  const std::time_t seconds = now / kSecond;
-  std::tm date{};
-  gmtime_r(&seconds, &date);
-  return today - (date.tm_mday - 1);
+  return insert_user(transaction, actor, account.id, std::move(name), {}, {}, now);
 }
 
 Json limit_json(std::int64_t limit) { return limit > 0 ? Json(limit) : Json(); }
@@ -235,6 +219,7 @@ Json KeySettings::to_json() const {
       {"requests_per_minute", limit_json(rate_limits.requests_per_minute)},
       {"tokens_per_minute", limit_json(rate_limits.tokens_per_minute)},
       {"concurrency", limit_json(rate_limits.concurrency)},
+      {"tags", tags.to_json()},
   });
 }
 
@@ -397,7 +382,8 @@ Result<Caller> Keys::authenticate(std::string_view secret) {
                 .key_id = std::move(key.id),
                 .allowed_models = std::move(key.settings.allowed_models),
                 .rate_limits = key.settings.rate_limits,
-                .is_restricted = is_restricted};
+                .is_restricted = is_restricted,
+                .tags = std::move(key.settings.tags)};
 }
 
 }  // namespace sandgate::credits

@@ -8,13 +8,6 @@
 
 namespace sandgate::credits {
 
-// Calendar periods in UTC. These names are stored.
-namespace cap_period {
-constexpr std::string_view kDaily = "day";
-constexpr std::string_view kMonthly = "month";
-constexpr std::string_view kLifetime = "lifetime";
-}  // namespace cap_period
-
 struct KeySettings {
   std::string name;
   std::optional<UnixMillis> expires_at;
@@ -22,6 +15,7 @@ struct KeySettings {
   std::string cap_period{cap_period::kLifetime};
   std::vector<std::string> allowed_models;
   RateLimits rate_limits;
+  Tags tags;  // A request can add to them, and replace them.
 
   [[nodiscard]] bool has_limits() const;
   [[nodiscard]] Json to_json() const;

@@ -220,14 +220,13 @@ void LineFaults::add(std::int64_t line, std::string_view message) {
   }
 }
 
-Status LineFaults::status() const {
+Status LineFaults::status(std::string_view outcome) const {
   if (count_ == 0) {
     return {};
   }
   const std::string rest =
       count_ > kListedFaults ? fmt::format("\nand {} more", count_ - kListedFaults) : "";
-  return fail(Code::kInvalid, fmt::format("Nothing was credited.{}{}", listed_, rest),
-              "invalid_file");
+  return fail(Code::kInvalid, fmt::format("{}{}{}", outcome, listed_, rest), "invalid_file");
 }
 
 Result<Entry> Ledger::transfer_once(const Actor& actor, const Transfer& transfer,

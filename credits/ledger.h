@@ -38,7 +38,7 @@ class LineFaults {
  public:
   void add(std::int64_t line, std::string_view message);
   // kInvalid, listing the first few, if there are any.
-  [[nodiscard]] Status status() const;
+  [[nodiscard]] Status status(std::string_view outcome = "Nothing was credited.") const;
 
  private:
   std::string listed_;

@@ -6,6 +6,9 @@
 
 namespace sandgate::credits {
 
+// Sorts after every id.
+constexpr std::string_view kAfterAllIds = "z";
+
 struct PageRequest {
   static constexpr std::int64_t kMaxLimit = 1000;
   std::int64_t limit = 100;

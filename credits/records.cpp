@@ -13,19 +13,6 @@ namespace {
 
 constexpr std::string_view kDefaultUserName = "default";
 
-// C0, DEL and C1: a terminal would act on them.
-bool has_control_character(std::string_view text) {
-  unsigned char previous = 0;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (byte < 0x20 || byte == 0x7f || (previous == 0xc2 && byte < 0xa0)) {
-      return true;
-    }
-    previous = byte;
-  }
-  return false;
-}
-
 // Keeps the records that `name` can mean. Where two differ beyond the case of A to Z, as "Maße" and
 // "Masse" do, each is still found by its own spelling.
 template <typename Record>
@@ -58,11 +45,24 @@ Result<std::vector<User>> users_named(Transaction& transaction, std::string_view
 }
 
 Status write_user(Transaction& transaction, const User& user) {
-  TRY_OK(transaction.execute("INSERT INTO users (" SANDGATE_USER_COLUMNS
-                             ", folded_name) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-                             {user.id, user.account_id, user.name, user.is_admin, user.is_manager,
-                              user.created_at, fold_name(user.name)}));
+  TRY_OK(transaction.execute(
+      "INSERT INTO users (" SANDGATE_USER_COLUMNS
+      ", folded_name) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+      {user.id, user.account_id, user.name, user.is_admin, user.is_manager, user.created_at,
+       user.allowance.cap, user.allowance.period, fold_name(user.name)}));
   return {};
+}
+
+Json audit_details_of(const User& user) {
+  Json details = Json::object({{"account_id", user.account_id},
+                               {"name", user.name},
+                               {"is_admin", user.is_admin},
+                               {"is_manager", user.is_manager}});
+  if (user.allowance.cap) {
+    details.set("spending_cap", format_credits(*user.allowance.cap));
+    details.set("cap_period", user.allowance.period);
+  }
+  return details;
 }
 
 Status fold_names(Transaction& transaction, Sql select_unfolded, Sql update) {
@@ -144,12 +144,16 @@ Result<Account> find_account(Transaction& transaction, std::string_view account,
   return std::move(named.front());
 }
 
+Failure no_such_user() {
+  return fail(Code::kNotFound, "There is no user with this id.", "user_not_found");
+}
+
 Result<User> find_user(Transaction& transaction, std::string_view user_id) {
   TRY(const auto row, transaction.query_one("SELECT" SANDGATE_USER_COLUMNS
                                             "FROM users WHERE id = ?1 AND deleted_at IS NULL",
                                             {user_id}));
   if (!row) {
-    return fail(Code::kNotFound, "There is no user with this id.", "user_not_found");
+    return no_such_user();
   }
   return user_from_row(*row);
 }
@@ -184,7 +188,7 @@ Result<bool> has_user_named(Transaction& transaction, std::string_view account_i
 }
 
 Result<User> insert_user(Transaction& transaction, const Actor& actor, std::string_view account_id,
-                         std::string name, UserRoles roles, UnixMillis time) {
+                         std::string name, UserRoles roles, Allowance allowance, UnixMillis time) {
   TRY(const std::vector<User> named, users_named(transaction, account_id, name));
   if (!named.empty()) {
     return fail(Code::kConflict,
@@ -196,14 +200,20 @@ Result<User> insert_user(Transaction& transaction, const Actor& actor, std::stri
             .name = std::move(name),
             .is_admin = roles.is_admin,
             .is_manager = roles.is_manager,
-            .created_at = time};
+            .created_at = time,
+            .allowance = std::move(allowance)};
   TRY_OK(write_user(transaction, user));
-  TRY_OK(append_audit(transaction, time, actor, "user.create", user.id,
-                      Json::object({{"account_id", user.account_id},
-                                    {"name", user.name},
-                                    {"is_admin", user.is_admin},
-                                    {"is_manager", user.is_manager}})));
+  TRY_OK(append_audit(transaction, time, actor, "user.create", user.id, audit_details_of(user)));
   return user;
+}
+
+Status save_user(Transaction& transaction, const Actor& actor, const User& user, UnixMillis time) {
+  TRY_OK(check_cap_period(user.allowance.period, "cap_period"));
+  TRY_OK(transaction.execute(
+      "UPDATE users SET is_admin = ?2, is_manager = ?3, spending_cap = ?4, cap_period = ?5 WHERE "
+      "id = ?1",
+      {user.id, user.is_admin, user.is_manager, user.allowance.cap, user.allowance.period}));
+  return append_audit(transaction, time, actor, "user.update", user.id, audit_details_of(user));
 }
 
 Status fold_stored_names(Transaction& transaction) {
@@ -221,7 +231,9 @@ Account account_from_row(const Row& row) {
           .balance = row.integer(4),
           .held = row.integer(5),
           .low_balance = row.optional_integer(6),
-          .created_at = row.integer(7)};
+          .created_at = row.integer(7),
+          .for_new_members = {row.optional_integer(8), row.text(9)},
+          .owed = row.integer(10)};
 }
 
 User user_from_row(const Row& row) {
@@ -230,7 +242,8 @@ User user_from_row(const Row& row) {
           .name = row.text(2),
           .is_admin = row.integer(3) != 0,
           .is_manager = row.integer(4) != 0,
-          .created_at = row.integer(5)};
+          .created_at = row.integer(5),
+          .allowance = {row.optional_integer(6), row.text(7)}};
 }
 
 Status check_account_status(std::string_view status) {

@@ -27,6 +27,7 @@ Result<Account> insert_account(Transaction& transaction, std::string name, bool 
 // By id, or else by name as fold_name() compares names. kConflict if that leaves several.
 Result<Account> find_account(Transaction& transaction, std::string_view account,
                              bool may_be_deleted = false);
+Failure no_such_user();
 Result<User> find_user(Transaction& transaction, std::string_view user_id);
 // By id, or else by name within the account.
 Result<User> find_user_of(Transaction& transaction, const Account& account, std::string_view user);
@@ -34,15 +35,19 @@ Result<bool> has_user_named(Transaction& transaction, std::string_view account_i
                             std::string_view name);
 // Adds the user and its audit event. kConflict if the name is taken.
 Result<User> insert_user(Transaction& transaction, const Actor& actor, std::string_view account_id,
-                         std::string name, UserRoles roles, UnixMillis time);
+                         std::string name, UserRoles roles, Allowance allowance, UnixMillis time);
+// Stores the roles and the allowance, with an audit event.
+Status save_user(Transaction& transaction, const Actor& actor, const User& user, UnixMillis time);
 // Fills in the folded names that a migration could not compute. Look-ups work without them, but
 // must then read every such row.
 Status fold_stored_names(Transaction& transaction);
 
 // The columns that these two read. Macros, since SQL has to be one literal.
-#define SANDGATE_ACCOUNT_COLUMNS \
-  " id, name, status, default_user_id, balance, held, low_balance, created_at "
-#define SANDGATE_USER_COLUMNS " id, account_id, name, is_admin, is_manager, created_at "
+#define SANDGATE_ACCOUNT_COLUMNS                                                             \
+  " id, name, status, default_user_id, balance, held, low_balance, created_at, member_cap, " \
+  "member_cap_period, owed "
+#define SANDGATE_USER_COLUMNS \
+  " id, account_id, name, is_admin, is_manager, created_at, spending_cap, cap_period "
 Account account_from_row(const Row& row);
 User user_from_row(const Row& row);
 

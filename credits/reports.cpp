@@ -1,5 +1,7 @@
 #include "credits/reports.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -10,8 +12,6 @@
 namespace sandgate::credits {
 namespace {
 
-// Sorts after every id.
-constexpr std::string_view kAfterAllIds = "z";
 // No index serves the filters, since each would slow every charge. So one page looks only so far.
 constexpr std::int64_t kMaxExaminedEntries = 100'000;
 // How far the entries' times may be out of order: nodes have their own clocks.
@@ -38,15 +38,17 @@ UsageGroup group_from_row(const Row& row) {
           .user_id = row.text(2),
           .key_id = row.text(3),
           .model = row.text(4),
-          .sums = UsageSums::from_row(row, 5),
-          .account_name = row.text(11),
-          .user_name = row.text(12),
-          .key_name = row.text(13)};
+          .tag_values = {row.text(5), row.text(6), row.text(7)},
+          .sums = UsageSums::from_row(row, 8),
+          .account_name = row.text(14),
+          .user_name = row.text(15),
+          .key_name = row.text(16)};
 }
 
 std::string cursor_of(const UsageGroup& group) {
-  return to_hex(
-      Json::array({group.day, group.account_id, group.user_id, group.key_id, group.model}).dump());
+  return to_hex(Json::array({group.day, group.account_id, group.user_id, group.key_id, group.model,
+                             group.tag_values[0], group.tag_values[1], group.tag_values[2]})
+                    .dump());
 }
 
 Result<UsageGroup> group_before(const PageRequest& page) {
@@ -57,17 +59,38 @@ Result<UsageGroup> group_before(const PageRequest& page) {
   if (!cursor.at(0).is_int()) {
     return invalid_field("after", "must be the `next` of the page before");
   }
-  return UsageGroup{.day = cursor.at(0).as_int(),
-                    .account_id = cursor.at(1).as_string(),
-                    .user_id = cursor.at(2).as_string(),
-                    .key_id = cursor.at(3).as_string(),
-                    .model = cursor.at(4).as_string()};
+  return UsageGroup{
+      .day = cursor.at(0).as_int(),
+      .account_id = cursor.at(1).as_string(),
+      .user_id = cursor.at(2).as_string(),
+      .key_id = cursor.at(3).as_string(),
+      .model = cursor.at(4).as_string(),
+      .tag_values = {cursor.at(5).as_string(), cursor.at(6).as_string(), cursor.at(7).as_string()}};
 }
 
+// As they stand in a stored set of tags. The unused ones are empty.
+TagTexts wanted_tags(const UsageFilter& filter) {
+  TagTexts texts;
+  std::size_t index = 0;
+  for (const auto& [name, value] : filter.tags.all()) {
+    texts.at(index++).append(",").append(name).append("=").append(value).append(",");
+  }
+  return texts;
+}
+
+#define HAS_TAG(TAGS, WANTED) " AND (" WANTED " = '' OR instr(" TAGS ", " WANTED ") > 0)"
+#define AFTER_TAG(TAGS, START) "substr(" TAGS ", instr(" TAGS ", " START ") + length(" START "))"
+// START is ",name=", or empty for no tag.
+#define TAG_VALUE(TAGS, START)                         \
+  "CASE WHEN " START " = '' OR instr(" TAGS ", " START \
+  ") = 0 THEN '' "                                     \
+  "ELSE substr(" AFTER_TAG(TAGS, START) ", 1, instr(" AFTER_TAG(TAGS, START) ", ',') - 1) END"
+
 // A column that is not grouped by becomes a constant, so that one statement serves every grouping.
-#define SUMMARY_WHERE(ACCOUNT_CONDITION)                                                   \
+// clang-format off
+#define SUMMARY(TABLE, TAGS, ACCOUNT_CONDITION)                                            \
   "SELECT g.*, a.name, u.name, k.name FROM ("                                              \
-  "  SELECT day, account_id, user_id, key_id, model,"                                      \
+  "  SELECT day, account_id, user_id, key_id, model, tag1, tag2, tag3,"                    \
   "    CAST(SUM(charges) AS BIGINT), CAST(SUM(input_tokens) AS BIGINT),"                   \
   "    CAST(SUM(output_tokens) AS BIGINT), CAST(SUM(cost) AS BIGINT),"                     \
   "    CAST(SUM(baseline_cost) AS BIGINT), CAST(SUM(refunded) AS BIGINT)"                  \
@@ -77,28 +100,41 @@ Result<UsageGroup> group_before(const PageRequest& page) {
   "      CASE WHEN ?3 = 1 THEN d.user_id ELSE '' END AS user_id,"                          \
   "      CASE WHEN ?4 = 1 THEN d.key_id ELSE '' END AS key_id,"                            \
   "      CASE WHEN ?5 = 1 THEN d.model ELSE '' END AS model,"                              \
+         TAG_VALUE(TAGS, "?18") " AS tag1,"                                                \
+         TAG_VALUE(TAGS, "?19") " AS tag2,"                                                \
+         TAG_VALUE(TAGS, "?20") " AS tag3,"                                                \
   "      charges, input_tokens, output_tokens, cost, baseline_cost, refunded"              \
-  "    FROM daily_usage d WHERE " ACCOUNT_CONDITION                                        \
+  "    FROM " TABLE " d WHERE " ACCOUNT_CONDITION                                          \
   "      AND d.day BETWEEN ?8 AND ?9 AND (?7 = '' OR d.user_id = ?7)"                      \
   "      AND (?10 = '' OR d.key_id = ?10) AND (?11 = '' OR d.model = ?11)"                 \
+         HAS_TAG(TAGS, "?21") HAS_TAG(TAGS, "?22") HAS_TAG(TAGS, "?23")                    \
   "  ) matching"                                                                           \
-  "  WHERE (day, account_id, user_id, key_id, model) > (?12, ?13, ?14, ?15, ?16)"          \
-  "  GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5 LIMIT ?17"                              \
+  "  WHERE ?12 < 0 OR (day, account_id, user_id, key_id, model, tag1, tag2, tag3) >"       \
+  "    (?12, ?13, ?14, ?15, ?16, ?24, ?25, ?26)"                                           \
+  "  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY 1, 2, 3, 4, 5, 6, 7, 8 LIMIT ?17"            \
   ") g LEFT JOIN accounts a ON a.id = g.account_id LEFT JOIN users u ON u.id = g.user_id " \
-  "LEFT JOIN api_keys k ON k.id = g.key_id ORDER BY 1, 2, 3, 4, 5"
+  "LEFT JOIN api_keys k ON k.id = g.key_id ORDER BY 1, 2, 3, 4, 5, 6, 7, 8"
+// clang-format on
 
-// One account and all accounts each have their own statements, so that each can use its index.
+#define STATEMENTS(TABLE, TAGS, OF_SUMMARY, OF_STRETCH)           \
+  SummaryStatements{SUMMARY(TABLE, TAGS, OF_SUMMARY),             \
+                    "SELECT day FROM " TABLE " WHERE " OF_STRETCH \
+                    " AND day >= ?2 ORDER BY day LIMIT 1 OFFSET ?3"}
+
 struct SummaryStatements {
   Sql groups;
   Sql end_of_stretch;
 };
 
-constexpr SummaryStatements kOfOneAccount{SUMMARY_WHERE("d.account_id = ?6"),
-                                          "SELECT day FROM daily_usage WHERE account_id = ?1 AND "
-                                          "day >= ?2 ORDER BY day LIMIT 1 OFFSET ?3"};
-constexpr SummaryStatements kOfAllAccounts{
-    SUMMARY_WHERE("?6 = ''"),
-    "SELECT day FROM daily_usage WHERE ?1 = '' AND day >= ?2 ORDER BY day LIMIT 1 OFFSET ?3"};
+// One account and all accounts each have their own statements, so that each can use its index.
+const SummaryStatements& statements_for(bool is_of_one_account, bool reads_tags) {
+  static constexpr std::array kAll = {
+      STATEMENTS("daily_usage", "''", "?6 = ''", "?1 = ''"),
+      STATEMENTS("daily_usage", "''", "d.account_id = ?6", "account_id = ?1"),
+      STATEMENTS("daily_tag_usage", "d.tags", "?6 = ''", "?1 = ''"),
+      STATEMENTS("daily_tag_usage", "d.tags", "d.account_id = ?6", "account_id = ?1")};
+  return kAll.at((reads_tags ? 2 : 0) + (is_of_one_account ? 1 : 0));
+}
 
 // Reads the groups that follow `after`. By day, it reads a stretch of whole days at a time, so that
 // neither a page nor an export costs more for all the days that come before or after it.
@@ -120,7 +156,13 @@ class SummaryReader {
           find_account(transaction, filter_.account, /*may_be_deleted=*/true));
       account_id_ = account.id;
     }
-    const SummaryStatements& statements = account_id_.empty() ? kOfAllAccounts : kOfOneAccount;
+    const TagTexts wanted = wanted_tags(filter_);
+    TagTexts starts = grouping_.by_tags;
+    for (std::string& start : starts) {
+      start = start.empty() ? "" : fmt::format(",{}=", start);
+    }
+    const SummaryStatements& statements =
+        statements_for(!account_id_.empty(), !wanted[0].empty() || !starts[0].empty());
     std::int64_t end = last_day_;
     if (grouping_.by_day) {
       TRY(const auto row, transaction.query_one(statements.end_of_stretch,
@@ -128,16 +170,37 @@ class SummaryReader {
       end = row ? std::min(row->integer(0), end) : end;
     }
     const std::int64_t start = std::exchange(first_day_, end + 1);
-    return transaction.for_each(
-        statements.groups,
-        {grouping_.by_day, grouping_.by_account, grouping_.by_user, grouping_.by_key,
-         grouping_.by_model, account_id_, filter_.user_id, start, end, filter_.key_id,
-         filter_.model, after_.day, after_.account_id, after_.user_id, after_.key_id, after_.model,
-         limit},
-        [&](const Row& row) {
-          visit(group_from_row(row));
-          return Status();
-        });
+    return transaction.for_each(statements.groups,
+                                {grouping_.by_day,
+                                 grouping_.by_account,
+                                 grouping_.by_user,
+                                 grouping_.by_key,
+                                 grouping_.by_model,
+                                 account_id_,
+                                 filter_.user_id,
+                                 start,
+                                 end,
+                                 filter_.key_id,
+                                 filter_.model,
+                                 after_.day,
+                                 after_.account_id,
+                                 after_.user_id,
+                                 after_.key_id,
+                                 after_.model,
+                                 limit,
+                                 starts[0],
+                                 starts[1],
+                                 starts[2],
+                                 wanted[0],
+                                 wanted[1],
+                                 wanted[2],
+                                 after_.tag_values[0],
+                                 after_.tag_values[1],
+                                 after_.tag_values[2]},
+                                [&](const Row& row) {
+                                  visit(group_from_row(row));
+                                  return Status();
+                                });
   }
 
  private:
@@ -158,6 +221,7 @@ Shortfall shortfall_from_row(const Row& row) {
 Result<Page<Entry>> Reports::entries(const EntryFilter& filter, const PageRequest& page) {
   TRY(const std::int64_t before, number_before(page));
   const UsageFilter& usage = filter.usage;
+  const TagTexts tags = wanted_tags(usage);
   return database_->report(asker_, [&](Transaction& transaction) -> Result<Page<Entry>> {
     TRY(const Account account, find_account(transaction, usage.account, /*may_be_deleted=*/true));
     TRY(const auto count,
@@ -171,10 +235,12 @@ Result<Page<Entry>> Reports::entries(const EntryFilter& filter, const PageReques
             "AND created_at >= ?3 AND created_at < ?4 AND (?5 = '' OR key_id = ?5) "
             "AND (?6 = '' OR model = ?6) AND (?7 = '' OR request_id = ?7) "
             "AND (?8 = 0 OR (from_book = 'account' AND to_book = 'revenue')) "
-            "AND (?11 = '' OR user_id = ?11 OR (user_id = '' AND kind <> 'shortfall')) "
-            "ORDER BY number DESC LIMIT ?9",
+            "AND (?11 = '' OR user_id = ?11 OR (user_id = '' AND kind <> 'shortfall')) " HAS_TAG(
+                "tags", "?12") HAS_TAG("tags", "?13")
+                HAS_TAG("tags", "?14") " ORDER BY number DESC LIMIT ?9",
             {account.id, before, usage.from, usage.until, usage.key_id, usage.model,
-             filter.request_id, filter.charges_only, page.limit + 1, lowest, usage.user_id}));
+             filter.request_id, filter.charges_only, page.limit + 1, lowest, usage.user_id, tags[0],
+             tags[1], tags[2]}));
     Page<Entry> found = page_of(rows, page, entry_from_row,
                                 [](const Entry& entry) { return std::to_string(entry.number); });
     if (found.next.empty() && lowest > 1) {

@@ -1,6 +1,7 @@
 // Reading the journal: an account's entries, and usage summed by account, user, key, model and day.
 #pragma once
 
+#include <array>
 #include <limits>
 
 #include "credits/accounts.h"
@@ -8,6 +9,9 @@
 #include "credits/page.h"
 
 namespace sandgate::credits {
+
+constexpr std::size_t kMostTagsInReport = 3;
+using TagTexts = std::array<std::string, kMostTagsInReport>;
 
 // An empty text matches all.
 struct UsageFilter {
@@ -18,6 +22,7 @@ struct UsageFilter {
   std::string model;
   UnixMillis from = 0;
   UnixMillis until = std::numeric_limits<UnixMillis>::max();  // Excluded.
+  Tags tags;  // All of them must match. At most kMostTagsInReport.
 };
 
 struct EntryFilter {
@@ -32,6 +37,7 @@ struct Grouping {
   bool by_user = false;
   bool by_key = false;
   bool by_model = false;
+  TagTexts by_tags;  // Their names.
 };
 
 // What it is not grouped by is empty or 0.
@@ -41,6 +47,7 @@ struct UsageGroup {
   std::string user_id;
   std::string key_id;
   std::string model;
+  TagTexts tag_values;
   UsageSums sums;
   std::string account_name;
   std::string user_name;

@@ -13,11 +13,6 @@
 namespace sandgate::credits {
 namespace {
 
-using Names = std::span<const std::string_view>;
-
-// A comma comes last, since it also occurs inside the amounts of files with another delimiter.
-constexpr std::string_view kDelimiters = "\t;|,";
-// In the form that plain_name() gives. Of two account or reason columns, the earlier name wins.
 constexpr auto kAccountNames = std::to_array<std::string_view>(
     {"accountid", "account", "accountname", "konto", "compte", "cuenta", "team", "name", "id"});
 constexpr auto kAmountNames = std::to_array<std::string_view>(
@@ -36,33 +31,6 @@ struct Table {
   std::size_t amount_column = 1;
   std::optional<std::size_t> reason_column = 2;
 };
-
-// "Amount (USD)" and "account_id" become "amount" and "accountid".
-std::string plain_name(std::string_view cell) {
-  std::string name = to_lower(cell.substr(0, cell.find('(')));
-  std::erase_if(name,
-                [](char character) { return std::string_view(" _-:*#$").contains(character); });
-  return name;
-}
-
-bool is_one_of(std::string_view cell, Names names) {
-  return std::ranges::find(names, plain_name(cell)) != names.end();
-}
-
-std::optional<std::size_t> find_column(const CsvRow& row, Names names) {
-  for (const std::string_view name : names) {
-    for (std::size_t column = 0; column < row.cells.size(); ++column) {
-      if (plain_name(row.cells[column]) == name) {
-        return column;
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-std::string_view cell_of(const CsvRow& row, std::optional<std::size_t> column) {
-  return column && *column < row.cells.size() ? row.cells[*column] : std::string_view();
-}
 
 bool find_header(Table& table) {
   constexpr std::size_t kMaxTitleRows = 50;

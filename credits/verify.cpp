@@ -16,27 +16,32 @@ namespace {
 
 constexpr std::int64_t kEntriesAtOnce = 1000;
 constexpr std::array kMovements = {
-    movement::kTopUp,    movement::kVoucher,       movement::kAdjustUp,  movement::kAdjustDown,
-    movement::kWriteOff, movement::kChat,          movement::kEmbedding, movement::kExecution,
-    movement::kImage,    movement::kTranscription, movement::kSpeech,    movement::kModeration,
-    movement::kRefund,   movement::kShortfall};
+    movement::kTopUp,         movement::kVoucher,       movement::kAdjustUp,  movement::kAdjustDown,
+    movement::kWriteOff,      movement::kChat,          movement::kEmbedding, movement::kExecution,
+    movement::kImage,         movement::kTranscription, movement::kSpeech,    movement::kModeration,
+    movement::kRefund,        movement::kShortfall,     movement::kPayment,   movement::kReversal,
+    movement::kReinstatement, movement::kDebt,          movement::kRepayment};
 
-// Key, day, model and user.
+// Key, day, model, user and tags.
 using DailyUsage =
-    std::map<std::tuple<std::string, std::int64_t, std::string, std::string>, UsageSums>;
+    std::map<std::tuple<std::string, std::int64_t, std::string, std::string, std::string>,
+             UsageSums>;
 
 struct StoredAccount {
   std::string id;
   NanoCredits balance = 0;
   NanoCredits held = 0;
   std::int64_t entries = 0;
+  NanoCredits owed = 0;
 };
 
 struct Replay {
   NanoCredits balance = 0;
   NanoCredits recorded_balance = 0;  // As the last entry has it.
   std::int64_t last_number = 0;
+  NanoCredits owed = 0;
   DailyUsage usage;
+  DailyUsage usage_by_tags;
 };
 
 // Damaged rows can hold any number, so sums stop at the ends of the range.
@@ -60,10 +65,12 @@ class Verifier {
   explicit Verifier(Transaction& transaction) : transaction_(&transaction) {}
 
   Result<Verification> run() {
-    TRY_OK(transaction_->for_each(
-        "SELECT id, balance, held, entries FROM accounts ORDER BY id", {}, [&](const Row& row) {
-          return check_account({row.text(0), row.integer(1), row.integer(2), row.integer(3)});
-        }));
+    TRY_OK(
+        transaction_->for_each("SELECT id, balance, held, entries, owed FROM accounts ORDER BY id",
+                               {}, [&](const Row& row) {
+                                 return check_account({row.text(0), row.integer(1), row.integer(2),
+                                                       row.integer(3), row.integer(4)});
+                               }));
     TRY_OK(
         expect_none("SELECT DISTINCT account_id FROM journal "
                     "WHERE account_id NOT IN (SELECT id FROM accounts)",
@@ -79,6 +86,18 @@ class Verifier {
                     "WHERE r.refers_to IS NOT NULL AND r.kind = 'refund' "
                     "GROUP BY r.refers_to, c.amount HAVING SUM(r.amount) > COALESCE(c.amount, 0)",
                     "was refunded by more than it cost"));
+    TRY_OK(expect_none(
+        "SELECT p.id FROM payments p LEFT JOIN journal j ON j.refers_to = p.id "
+        "AND j.account_id = p.account_id GROUP BY p.id, p.status, p.amount, p.taken_back "
+        "HAVING COALESCE(SUM(CASE WHEN j.kind = 'payment' THEN j.amount ELSE 0 END), 0) <> "
+        "CASE WHEN p.status = 'paid' THEN p.amount ELSE 0 END OR p.taken_back <> "
+        "COALESCE(SUM(CASE WHEN j.to_book = 'payments' THEN j.amount "
+        "WHEN j.kind = 'payment_reinstated' THEN -j.amount ELSE 0 END), 0)",
+        "was not credited or taken back exactly as it was paid or reversed"));
+    TRY_OK(
+        expect_none("SELECT id FROM journal WHERE (from_book = 'payments' OR to_book = 'payments') "
+                    "AND COALESCE(refers_to, '') NOT IN (SELECT id FROM payments)",
+                    "belongs to no payment"));
     return std::move(report_);
   }
 
@@ -110,7 +129,20 @@ class Verifier {
                                     account.entries, replay.last_number));
     }
     TRY_OK(check_holds(account));
-    return check_daily_usage(account, replay.usage);
+    if (replay.owed != account.owed) {
+      fault(account.id, fmt::format("owes {}, but by its entries {}", format_credits(account.owed),
+                                    format_credits(replay.owed)));
+    }
+    TRY_OK(check_daily_usage(
+        account, replay.usage,
+        "SELECT key_id, day, model, user_id, '', charges, input_tokens, output_tokens, cost, "
+        "baseline_cost, refunded FROM daily_usage WHERE account_id = ?1",
+        "daily usage sums"));
+    return check_daily_usage(
+        account, replay.usage_by_tags,
+        "SELECT key_id, day, model, user_id, tags, charges, input_tokens, output_tokens, cost, "
+        "baseline_cost, refunded FROM daily_tag_usage WHERE account_id = ?1",
+        "sums by tag");
   }
 
   // In pages, since PostgreSQL sends a whole result at once.
@@ -153,9 +185,13 @@ class Verifier {
                         format_credits(entry.balance), format_credits(replay.recorded_balance)));
       replay.recorded_balance = entry.balance;  // One damaged entry is one fault.
     }
+    add_saturating(replay.owed, entry.from_book == book::kOwed ? entry.amount : 0);
+    add_saturating(replay.owed, entry.to_book == book::kOwed ? -entry.amount : 0);
     if (entry.is_charge() || entry.is_refund()) {
-      replay.usage[{entry.key_id, entry.created_at / kDay, entry.model, entry.user_id}] +=
-          UsageSums::of(entry);
+      const std::int64_t day = entry.created_at / kDay;
+      const UsageSums sums = UsageSums::of(entry);
+      replay.usage[{entry.key_id, day, entry.model, entry.user_id, ""}] += sums;
+      replay.usage_by_tags[{entry.key_id, day, entry.model, entry.user_id, entry.tags}] += sums;
     }
   }
 
@@ -173,18 +209,16 @@ class Verifier {
     return {};
   }
 
-  Status check_daily_usage(const StoredAccount& account, const DailyUsage& expected) {
+  Status check_daily_usage(const StoredAccount& account, const DailyUsage& expected, Sql select,
+                           std::string_view what) {
     DailyUsage stored;
-    TRY_OK(transaction_->for_each(
-        "SELECT key_id, day, model, user_id, charges, input_tokens, output_tokens, cost, "
-        "baseline_cost, refunded FROM daily_usage WHERE account_id = ?1",
-        {account.id}, [&](const Row& row) {
-          stored[{row.text(0), row.integer(1), row.text(2), row.text(3)}] =
-              UsageSums::from_row(row, 4);
-          return Status();
-        }));
+    TRY_OK(transaction_->for_each(select, {account.id}, [&](const Row& row) {
+      stored[{row.text(0), row.integer(1), row.text(2), row.text(3), row.text(4)}] =
+          UsageSums::from_row(row, 5);
+      return Status();
+    }));
     if (stored != expected) {
-      fault(account.id, "has daily usage sums that differ from its entries");
+      fault(account.id, fmt::format("has {} that differ from its entries", what));
     }
     return {};
   }

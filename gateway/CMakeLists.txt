@@ -15,14 +15,15 @@ endfunction()
 sandgate_layer(base USES common LIBRARIES PkgConfig::prometheus)
 sandgate_layer(chat USES common)
 sandgate_layer(http USES base LIBRARIES Boost::headers PkgConfig::curl PkgConfig::openssl
-                                        PkgConfig::nghttp2 PkgConfig::zlib)
+                                        PkgConfig::nghttp2 PkgConfig::systemd
+                                        PkgConfig::zlib)
 sandgate_layer(providers USES chat http router LIBRARIES PkgConfig::openssl PkgConfig::zlib
                                                          simdjson::simdjson)
 sandgate_layer(execution USES executor credits http)
 sandgate_layer(pipeline USES providers execution LIBRARIES nlohmann_json::nlohmann_json
                                                            PkgConfig::pcre2 PkgConfig::zlib)
 sandgate_layer(api USES pipeline)
-sandgate_layer(web USES pipeline)
+sandgate_layer(web USES pipeline LIBRARIES PkgConfig::cjose)
 sandgate_layer(admin USES pipeline LIBRARIES PkgConfig::archive)
 sandgate_layer(main USES api web admin)
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/log.h"
+#include "common/request_notes.h"
 #include "common/text.h"
 #include "credits/amount.h"
 #include "credits/billing.h"
@@ -205,6 +206,12 @@ class BilledCodeRunner final : public CodeRunner {
     log::debug("execution", {{"language", request.language},
                              {"status", name_of(report.status())},
                              {"duration_ms", duration}});
+    if (RequestNotes* notes = RequestNotes::current()) {
+      constexpr std::int64_t kUsPerMs = 1000;
+      const std::int64_t now_us = steady_us();
+      notes->add(RequestNotes::Execution{request.language, std::string(name_of(report.status())),
+                                         now_us - duration * kUsPerMs, now_us, cost});
+    }
     ExecutionResult result = report.take_result();
     result.cost = cost;
     return result;

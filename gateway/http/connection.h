@@ -70,6 +70,9 @@ class Connection {
   // From any thread: asks the request to end. Unlike interrupt(), it lets a last reply be written.
   void cancel() { cancelled_ = true; }
   [[nodiscard]] bool is_cancelled() const { return cancelled_; }
+  // From any thread: the next reply is the last, and says so.
+  void close_after_reply() { closing_ = true; }
+  [[nodiscard]] bool is_closing() const { return closing_; }
 
  private:
   [[nodiscard]] SocketWatch* own_watch() const;
@@ -91,6 +94,7 @@ class Connection {
   std::string gathered_;
   std::atomic<bool> broken_ = false;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> closing_ = false;
 };
 
 }  // namespace sandgate::http

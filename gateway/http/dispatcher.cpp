@@ -14,6 +14,7 @@ namespace sandgate::http {
 namespace {
 
 constexpr std::string_view kRestMark = "...}";
+constexpr int kFirstErrorStatus = 400;
 constexpr std::int64_t kConnectionsPerSpare = 16;
 
 bool is_parameter(std::string_view segment) { return segment.starts_with('{'); }
@@ -81,6 +82,18 @@ void refuse_websocket(Exchange& exchange) {
   exchange.send_json(openai_error(refusal.error()), kUpgradeRequired);
 }
 
+// Work that was paid for or tried, and what failed on the way to it. A chat's answer has notes of
+// its own.
+bool is_worth_logging(const SocketExchange& exchange, const RequestNotes& notes) {
+  const std::string& path = exchange.path();
+  if (notes.cost > 0 || !notes.model.empty() || !notes.executions.empty()) {
+    return true;
+  }
+  return notes.status >= kFirstErrorStatus &&
+         (path.starts_with("/v1/") || path.starts_with("/e2b/") || path == "/mcp" ||
+          (path.starts_with("/web/conversations") && exchange.method() == "POST"));
+}
+
 }  // namespace
 
 // A place among the requests of accounts. Some connections always stay free for health checks and
@@ -138,8 +151,10 @@ Dispatcher::Dispatcher(const Routes& routes, const Settings& settings, base::Met
 }
 
 bool Dispatcher::serve(SocketExchange& exchange) {
-  const log::RequestScope scope(&exchange.request_id());
-  const std::int64_t started_us = steady_us();
+  // On the heap, since each open stream has them and a stack takes whole pages.
+  const auto notes = std::make_unique<RequestNotes>();
+  notes->id = exchange.request_id();
+  const RequestScope scope(notes.get());
   const Route* route = nullptr;
   Status outcome;
   try {
@@ -149,15 +164,17 @@ bool Dispatcher::serve(SocketExchange& exchange) {
   } catch (const std::exception& exception) {
     outcome = fail(Code::kInternal, fmt::format("Internal error: {}", exception.what()));
   }
-  const std::int64_t elapsed_us = steady_us() - started_us;
-  const bool has_own_errors =
-      !outcome && route != nullptr && route->protocol && !exchange.has_replied();
-  if (has_own_errors) {
-    route->protocol->send_error(exchange, exchange.explain(outcome.error()));
+  if (!outcome) {
+    outcome = Failure(exchange.explain(std::move(outcome.error())));
   }
-  const bool can_go_on = exchange.conclude(has_own_errors ? Status() : outcome);
-  record(exchange, route, outcome, elapsed_us);
-  return can_go_on;
+  const bool has_own_errors = !outcome && route != nullptr && route->protocol &&
+                              route->protocol->send_error && !exchange.has_replied();
+  if (has_own_errors) {
+    route->protocol->send_error(exchange, outcome.error());
+  }
+  exchange.conclude(has_own_errors ? Status() : outcome);
+  record(exchange, route, *notes);
+  return exchange.finish();
 }
 
 Status Dispatcher::route_and_handle(SocketExchange& exchange, const Route*& route) {
@@ -180,6 +197,7 @@ Status Dispatcher::handle(SocketExchange& exchange, const Route& route) {
   Seat seat(*this);
   if (route.access == Access::kUser) {
     TRY_OK(seat.take(exchange.caller().account_id));
+    TRY_OK(exchange.read_tags_header());
   }
   const bool takes_prompt = route.max_body_bytes == Route::kPromptBody;
   TRY_OK(exchange.limit_body(takes_prompt ? settings_.max_body_bytes : route.max_body_bytes,
@@ -253,19 +271,28 @@ bool Dispatcher::allow_origin(Exchange& exchange) const {
 }
 
 // The pattern stands in for the path, which may hold a file's name or a sign-in token.
-void Dispatcher::record(const SocketExchange& exchange, const Route* route, const Status& outcome,
-                        std::int64_t elapsed_us) {
+void Dispatcher::record(const SocketExchange& exchange, const Route* route, RequestNotes& notes) {
   const std::string_view pattern = route != nullptr ? std::string_view(route->pattern) : "none";
-  metrics_.count_request(exchange.method(), pattern, exchange.status(), elapsed_us);
-  if (!outcome && http_status(outcome.error().code) == 500) {
-    log::error("request_failed", {{"route", pattern}, {"error", outcome.error().message}});
+  notes.ended_us = steady_us();
+  const std::int64_t elapsed_us = notes.ended_us - notes.began_us;
+  const bool has_broken_off = notes.failure && exchange.status() < kFirstErrorStatus;
+  notes.status = has_broken_off ? http_status(notes.failure->code) : exchange.status();
+  metrics_.count_request(exchange.method(), pattern, notes.status, elapsed_us);
+  if (notes.failure && http_status(notes.failure->code) == 500) {
+    log::error("request_failed", {{"route", pattern}, {"error", notes.failure->message}});
   }
   if (settings_.access_log) {
     log::info("request", {{"method", exchange.method()},
                           {"route", pattern},
-                          {"status", exchange.status()},
+                          {"status", notes.status},
                           {"account", exchange.caller().account_id},
                           {"duration_us", elapsed_us}});
+  }
+  if (routes_.request_log != nullptr && is_worth_logging(exchange, notes)) {
+    notes.route.append(exchange.method()).append(" ").append(pattern);
+    notes.traceparent = exchange.header("traceparent");
+    notes.caller = exchange.caller();
+    routes_.request_log->add(std::move(notes));
   }
 }
 

@@ -30,8 +30,7 @@ class Dispatcher {
   Result<const Route*> find_route(SocketExchange& exchange) const;
   Status authenticate(SocketExchange& exchange, const Route& route) const;
   bool allow_origin(Exchange& exchange) const;
-  void record(const SocketExchange& exchange, const Route* route, const Status& outcome,
-              std::int64_t elapsed_us);
+  void record(const SocketExchange& exchange, const Route* route, RequestNotes& notes);
 
   const Routes& routes_;
   const Settings& settings_;

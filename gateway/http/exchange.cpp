@@ -62,6 +62,13 @@ Result<Json> Exchange::read_json() {
   return parse_body(body, memory());
 }
 
+void Exchange::offer_tags(const Json& metadata, const Json& user) {
+  offer_tag("user", user.as_string());
+  for (const auto& [name, value] : metadata.members()) {
+    offer_tag(name, value.is_number() || value.is_bool() ? value.dump() : value.as_string());
+  }
+}
+
 void Exchange::send_json(const Json& body, int status) {
   send(status, "application/json", body.dump());
 }

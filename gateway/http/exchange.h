@@ -37,6 +37,11 @@ class Exchange {
   [[nodiscard]] virtual bool is_secure() const = 0;
   // Empty on a public route.
   [[nodiscard]] virtual const Caller& caller() const = 0;
+  // Tags the request's charges, if it makes a valid tag. It replaces a key's default, but not the
+  // header's.
+  virtual void offer_tag(std::string_view name, std::string_view value) = 0;
+  // From the `metadata` and `user` of a body.
+  void offer_tags(const Json& metadata, const Json& user);
 
   // The body can be read once, in one of three ways, up to the route's limit.
   virtual Status stream_body(const std::function<Status(std::string_view)>& receive) = 0;
@@ -68,7 +73,7 @@ class Exchange {
   // The error to show for work that ended with `error`. A kCancelled that the server's own shutdown
   // caused becomes a kUnavailable that says so, for the client is still there to read it. An error
   // that a handler returns passes through this by itself; one that it writes into a stream does
-  // not.
+  // not. The request then counts as failed, whatever its status.
   [[nodiscard]] virtual Error explain(Error error) const = 0;
 
   // This request's part of the memory budget, under its caller's account.

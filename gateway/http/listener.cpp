@@ -1,13 +1,18 @@
 #include "gateway/http/listener.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cerrno>
 
 #include "common/clock.h"
+#include "gateway/http/kept_socket.h"
 
 namespace sandgate::http {
 namespace {
@@ -18,9 +23,7 @@ void set_flag(const Fd& socket, int level, int option, int value) {
   setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
-}  // namespace
-
-Result<std::unique_ptr<Listener>> Listener::bind(const std::string& host, int port) {
+Result<Fd> listen_on(const std::string& host, int port) {
   const addrinfo wanted{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found);
@@ -29,16 +32,34 @@ Result<std::unique_ptr<Listener>> Listener::bind(const std::string& host, int po
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
     Fd listening(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     set_flag(listening, SOL_SOCKET, SO_REUSEADDR, 1);
-    set_flag(listening, IPPROTO_TCP, TCP_NODELAY, 1);  // Its connections inherit this.
     if (address->ai_family == AF_INET6) {
       set_flag(listening, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     }
     if (::bind(listening.get(), address->ai_addr, address->ai_addrlen) == 0 &&
         listen(listening.get(), kBacklog) == 0) {
-      return std::unique_ptr<Listener>(new Listener(std::move(listening)));
+      return listening;
     }
   }
   return fail_errno(fmt::format("Cannot listen on {}:{}", host, port));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Listener>> Listener::bind(const std::string& host, int port) {
+  const std::string address = fmt::format("{}:{}", host, port);
+  Fd socket = take_kept_socket(address);
+  bool is_kept = true;
+  if (!socket) {
+    TRY(socket, listen_on(host, port));
+    is_kept = have_socket_kept(socket, address);
+  }
+  return std::unique_ptr<Listener>(new Listener(std::move(socket), is_kept));
+}
+
+Listener::Listener(Fd socket, bool is_kept)
+    : socket_(std::move(socket)), is_kept_(is_kept), stop_signal_(eventfd(0, EFD_CLOEXEC)) {
+  set_flag(socket_, IPPROTO_TCP, TCP_NODELAY, 1);  // Its connections inherit this.
+  fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
 }
 
 int Listener::port() const {
@@ -49,21 +70,22 @@ int Listener::port() const {
 }
 
 Status Listener::accept_all(const std::function<void(Fd)>& on_connection) {
-  while (!is_stopping_) {
+  std::array<pollfd, 2> watched{{{stop_signal_.get(), POLLIN, 0}, {socket_.get(), POLLIN, 0}}};
+  while (poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0) {
     if (Fd client(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)); client) {
       on_connection(std::move(client));
-    } else if ((errno == EINVAL || errno == EBADF) && !is_stopping_) {
+    } else if (errno == EINVAL || errno == EBADF) {
       return fail_errno("accept");
     } else {
       sleep_ms(1);  // The client is gone already, or descriptors are short for now.
     }
   }
+  if (!is_kept_) {
+    shutdown(socket_.get(), SHUT_RDWR);  // Clients should turn elsewhere, and not wait in vain.
+  }
   return {};
 }
 
-void Listener::stop_accepting() {
-  is_stopping_ = true;
-  shutdown(socket_.get(), SHUT_RDWR);
-}
+void Listener::stop_accepting() { eventfd_write(stop_signal_.get(), 1); }
 
 }  // namespace sandgate::http

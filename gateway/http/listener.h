@@ -1,7 +1,6 @@
 // The socket on which the server takes connections.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -16,16 +15,19 @@ class Listener {
   static Result<std::unique_ptr<Listener>> bind(const std::string& host, int port);
 
   [[nodiscard]] int port() const;
+  // True if the socket stays open for the next server.
+  [[nodiscard]] bool is_kept() const { return is_kept_; }
   // Returns after stop_accepting(), or with an error.
   Status accept_all(const std::function<void(Fd)>& on_connection);
   // From any thread.
   void stop_accepting();
 
  private:
-  explicit Listener(Fd socket) : socket_(std::move(socket)) {}
+  Listener(Fd socket, bool is_kept);
 
   Fd socket_;
-  std::atomic<bool> is_stopping_ = false;
+  bool is_kept_;
+  Fd stop_signal_;
 };
 
 }  // namespace sandgate::http

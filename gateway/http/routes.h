@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/request_notes.h"
 #include "gateway/http/exchange.h"
 
 namespace sandgate::http {
@@ -27,7 +28,7 @@ using Authenticator = std::function<Result<std::optional<Caller>>(Exchange&)>;
 // Of routes that follow another's specification, and so are left out of /openapi.json.
 struct Protocol {
   Authenticator authenticate;  // In place of the server's own, unless it is empty.
-  std::function<void(Exchange&, const Error&)> send_error;
+  std::function<void(Exchange&, const Error&)> send_error;  // Likewise.
 };
 
 struct Route {
@@ -60,6 +61,7 @@ struct Routes {
   // Asked about a request that no route takes, for a better error than "no such route".
   std::function<std::optional<Error>(std::string_view method, std::string_view path)>
       explain_missing;
+  RequestSink* request_log = nullptr;
 };
 
 }  // namespace sandgate::http

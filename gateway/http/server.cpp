@@ -23,6 +23,8 @@ constexpr Millis kNewcomerGrace = 100;
 // The time that cancelled requests get to settle and to tell their clients why they ended.
 constexpr std::chrono::seconds kLastReplyWait{5};
 
+constexpr std::chrono::milliseconds kLastRequestWait{500};
+
 // For refusals that come before there is a request.
 void refuse(Connection& connection, int status, const Error& error) {
   const std::string body = openai_error(error).dump();
@@ -71,9 +73,15 @@ class FiberServer : public Server {
   }
 
   void drain(const std::function<void()>& cancel_work) override {
+    if (listener_->is_kept()) {
+      serve_on_until_present_requests_end();
+    }
     listener_->stop_accepting();
     acceptor_.join();
     std::unique_lock lock(mutex_);
+    if (listener_->is_kept()) {
+      send_clients_to_next_server(lock);
+    }
     draining_ = true;
     interrupt_all(waiting_);
     const auto is_empty = [this] { return waiting_.empty() && busy_.empty() && evicted_.empty(); };
@@ -103,6 +111,29 @@ class FiberServer : public Server {
     Clients::iterator position;
     Millis since = steady_ms();
   };
+
+  // New clients would otherwise wait in the backlog for as long as one job takes.
+  void serve_on_until_present_requests_end() {
+    constexpr Millis kLookInterval = 10;
+    const Millis began = steady_ms();
+    const auto has_older_request = [&] {
+      const std::lock_guard lock(mutex_);
+      return !busy_.empty() && busy_.front().since <= began;
+    };
+    while (has_older_request() && steady_ms() < began + settings_.drain_timeout) {
+      sleep_ms(kLookInterval);
+    }
+  }
+
+  // Closing a connection just as its client sends a request would lose that request.
+  void send_clients_to_next_server(std::unique_lock<std::mutex>& lock) {
+    for (Clients* clients : {&waiting_, &busy_}) {
+      for (Client& client : *clients) {
+        client.connection.close_after_reply();
+      }
+    }
+    emptied_.wait_for(lock, kLastRequestWait, [this] { return waiting_.empty(); });
+  }
 
   static void interrupt_all(Clients& clients) {
     for (Client& client : clients) {

@@ -24,7 +24,8 @@ class Server {
   // For connections from now on. It cannot turn TLS on or off.
   virtual void renew_certificate(std::shared_ptr<const TlsContext> tls) = 0;
   // Takes no more requests, and gives those under way the drain timeout. The rest then see their
-  // client as gone; it returns when they have settled.
+  // client as gone; it returns when they have settled. If its socket is kept for the next
+  // server, it first serves on until the present requests end, for the drain timeout at most.
   // `cancel_work` is called once, when the requests have ended or their time is up.
   virtual void drain(const std::function<void()>& cancel_work) = 0;
 };

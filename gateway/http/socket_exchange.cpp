@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/crypto.h"
+#include "common/request_notes.h"
 #include "common/text.h"
 #include "common/waiting.h"
 #include "gateway/http/errors.h"
@@ -44,6 +45,32 @@ Status SocketExchange::check_framing() {
   TRY(framing_, framing_of(head_));
   has_unread_input_ = framing_.has_body();
   return {};
+}
+
+Status SocketExchange::read_tags_header() {
+  constexpr std::string_view kHeader = "X-Sandgate-Tags";
+  TRY(own_tags_, Tags::parse(joined_header(kHeader), kHeader));
+  for (const auto& [name, value] : own_tags_.all()) {
+    TRY_OK(caller_.tags.set(name, value, kHeader));
+  }
+  return {};
+}
+
+void SocketExchange::offer_tag(std::string_view name, std::string_view value) {
+  if (!value.empty() && !own_tags_.all().contains(to_lower(trim(name)))) {
+    // The vendors take metadata that would be no tag, so it must not fail the request.
+    std::ignore = caller_.tags.set(name, value, "metadata");
+  }
+}
+
+std::string SocketExchange::joined_header(std::string_view wanted) const {
+  std::string all;
+  for (const auto& [name, value] : head_.headers) {
+    if (equals_ignoring_case(name, wanted)) {
+      all.append(",").append(value);
+    }
+  }
+  return all;
 }
 
 Status SocketExchange::limit_body(std::int64_t max_bytes, bool takes_gzip) {
@@ -100,13 +127,8 @@ std::vector<std::string> SocketExchange::header_names() const {
 }
 
 std::string SocketExchange::client_address() const {
-  std::string hops;
-  for (const auto& [name, value] : head_.headers) {
-    if (equals_ignoring_case(name, "X-Forwarded-For")) {
-      hops.append(",").append(value);
-    }
-  }
-  return client_behind(connection_.peer_address(), hops, settings_.trusted_proxies);
+  return client_behind(connection_.peer_address(), joined_header("X-Forwarded-For"),
+                       settings_.trusted_proxies);
 }
 
 bool SocketExchange::is_secure() const {
@@ -158,7 +180,8 @@ std::string SocketExchange::reply_head(int status, std::string_view content_type
                                        std::optional<std::int64_t> length) {
   CHECK_INVARIANT(!has_replied());
   status_ = status;
-  keep_alive_ = keep_alive_ && !has_unread_input_ && !connection_.is_cancelled();
+  keep_alive_ =
+      keep_alive_ && !has_unread_input_ && !connection_.is_cancelled() && !connection_.is_closing();
   is_chunked_ = !length && !head_.is_http_1_0;
   if (!content_type.empty()) {
     set_header("Content-Type", content_type);
@@ -215,14 +238,17 @@ bool SocketExchange::client_left() {
 }
 
 Error SocketExchange::explain(Error error) const {
-  if (error.code != Code::kCancelled || !connection_.is_cancelled()) {
-    return error;
+  if (error.code == Code::kCancelled && connection_.is_cancelled()) {
+    error = {.code = Code::kUnavailable,
+             .message =
+                 "The server is shutting down and ended this request before it was done. The "
+                 "work up to that point was charged",
+             .reason = std::string(kServerStopping)};
   }
-  return {.code = Code::kUnavailable,
-          .message =
-              "The server is shutting down and ended this request before it was done. The "
-              "work up to that point was charged",
-          .reason = std::string(kServerStopping)};
+  if (RequestNotes* notes = RequestNotes::current()) {
+    notes->failure = error;
+  }
+  return error;
 }
 
 MemoryShare& SocketExchange::memory() {
@@ -249,15 +275,18 @@ void SocketExchange::send_error(const Error& error) {
   send_json(is_anthropic ? anthropic_error(error) : openai_error(error), http_status(error.code));
 }
 
-bool SocketExchange::conclude(const Status& outcome) {
+void SocketExchange::conclude(const Status& outcome) {
   connection_.set_write_timeout(settings_.write_timeout);
   if (!has_replied()) {
-    outcome ? send(kNoContent, "", "") : send_error(explain(outcome.error()));
+    outcome ? send(kNoContent, "", "") : send_error(outcome.error());
   } else if (!outcome || promised_bytes_ != 0) {
     keep_alive_ = has_unread_input_ = false;
   } else if (is_chunked_ && wants_body()) {
     write_chunk(connection_, "");
   }
+}
+
+bool SocketExchange::finish() {
   connection_.flush();
   if (has_unread_input_) {
     connection_.linger();

@@ -19,10 +19,13 @@ class SocketExchange : public Exchange {
   Status check_framing();
   void set_parameters(Parameters parameters) { parameters_ = std::move(parameters); }
   void set_caller(Caller caller) { caller_ = std::move(caller); }
+  Status read_tags_header();
   Status limit_body(std::int64_t max_bytes, bool takes_gzip);
 
-  // Ends the reply as the handler's outcome demands. True if the connection can take another.
-  bool conclude(const Status& outcome);
+  // Ends the reply as the handler's outcome demands.
+  void conclude(const Status& outcome);
+  // Sends what is left of it. True if the connection can take another request.
+  bool finish();
   [[nodiscard]] bool has_small_body() const;
   [[nodiscard]] int status() const { return status_; }
 
@@ -38,6 +41,7 @@ class SocketExchange : public Exchange {
   [[nodiscard]] std::string client_address() const override;
   [[nodiscard]] bool is_secure() const override;
   [[nodiscard]] const Caller& caller() const override { return caller_; }
+  void offer_tag(std::string_view name, std::string_view value) override;
   Status stream_body(const std::function<Status(std::string_view)>& receive) override;
   Result<std::string> read_body() override;
   void set_header(std::string_view name, std::string_view value) override;
@@ -53,6 +57,7 @@ class SocketExchange : public Exchange {
  private:
   std::string reply_head(int status, std::string_view content_type,
                          std::optional<std::int64_t> length);
+  [[nodiscard]] std::string joined_header(std::string_view wanted) const;
   void send_error(const Error& error);
   [[nodiscard]] bool wants_body() const { return head_.method != "HEAD"; }
 
@@ -64,6 +69,7 @@ class SocketExchange : public Exchange {
   std::string request_id_;
   Parameters parameters_;
   Caller caller_;
+  Tags own_tags_;  // Those that the request itself has named.
   Framing framing_;
   std::int64_t max_body_bytes_ = 0;
   bool has_unread_input_ = true;

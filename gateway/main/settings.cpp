@@ -62,7 +62,9 @@ Result<Settings> Settings::read(const cli::Invocation& invocation) {
                     .price_per_second = execution::read_price_per_second(config),
                     .pipeline = pipeline::Settings::read(config),
                     .responses = api::Retention::read(config),
-                    .web = web::Settings::read(config)};
+                    .web = web::Settings::read(config),
+                    .payments = payments::Settings::read(config),
+                    .request_log = requests::Settings::read(config)};
   TRY_OK(config.finish());
   return settings;
 }

@@ -6,6 +6,8 @@
 #include "executor/settings.h"
 #include "gateway/admin/accounts/settings.h"
 #include "gateway/admin/models/feed.h"
+#include "gateway/admin/payments/stripe.h"
+#include "gateway/admin/requests/settings.h"
 #include "gateway/api/responses/retention.h"
 #include "gateway/base/command.h"
 #include "gateway/execution/storage/workspace_storage.h"
@@ -45,6 +47,8 @@ struct Settings {
   pipeline::Settings pipeline;
   api::Retention responses;
   web::Settings web;
+  payments::Settings payments;
+  requests::Settings request_log;
 };
 
 }  // namespace sandgate

@@ -15,7 +15,9 @@
 #include "gateway/admin/accounts/operation.h"
 #include "gateway/admin/hosts.h"
 #include "gateway/admin/models/routes.h"
+#include "gateway/admin/payments/shop.h"
 #include "gateway/admin/providers/routes.h"
+#include "gateway/admin/requests/request_log.h"
 #include "gateway/admin/routing/routes.h"
 #include "gateway/api/containers/routes.h"
 #include "gateway/api/dialect/routes.h"
@@ -157,6 +159,8 @@ Status run_server(const Settings& settings,
   TRY(const auto billing, open_billing(settings.credits.billing, site, *database, *disk));
   const auto billing_upkeep = start_chore("billing", kSecond, [&] { return billing->maintain(); });
   credits::Accounts accounts(*database);
+  requests::RequestLog request_log(*database, settings.request_log);
+  routes.request_log = &request_log;
 
   // Models.
   TRY_OK(catalogue::CatalogueStore(*database).take_over_file(site.data_folder));
@@ -222,7 +226,12 @@ Status run_server(const Settings& settings,
   // The operator's routes.
   add_status_routes(*database, *billing, metrics, routes);
   add_gauges(metrics, *billing, *calls);
-  accounts::add_routes(*database, routes);
+  metrics.add_gauge("request_notes_dropped",
+                    "Requests that the log or the collector of traces did not get",
+                    [&request_log] { return request_log.dropped(); });
+  accounts::add_routes(*database, [&request_log] { request_log.catch_up(); }, routes);
+  payments::Shop shop(*database, settings.payments, public_url);
+  shop.add_routes(routes);
   admin::add_host_routes(*database, routes);
   upstream::add_admin_routes(
       routes, {calls->providers(), calls->keys(), calls->transport(), calls->policy(), accounts});
@@ -234,7 +243,8 @@ Status run_server(const Settings& settings,
 
   // The web chat.
   web::WebChat web_chat(settings.web, *database, keyring,
-                        {*pipeline, *runner, *billing, workspaces}, site.node_id, public_url);
+                        {*pipeline, *runner, *billing, workspaces, request_log}, site.node_id,
+                        public_url);
   if (settings.web.is_enabled) {
     TRY_OK(web_chat.serve(routes, greeting));
   }
@@ -255,6 +265,7 @@ Status run_server(const Settings& settings,
        [&](const std::string& user_id) { return secrets.erase_user(user_id); },
        [&](const std::string& user_id) { return pipeline->erase_user(user_id); },
        [&](const std::string& user_id) { return responses.remove_all_of(user_id); },
+       [&](const std::string& user_id) { return request_log.erase_user(user_id); },
        [&](const std::string& user_id) { return web_chat.erase_user(user_id); }});
 
   server->start(routes);

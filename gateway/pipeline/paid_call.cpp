@@ -91,7 +91,7 @@ Receipt settle(credits::Hold& hold, credits::Charge charge) {
   Receipt receipt{.usage = charge.usage,
                   .cost = std::min(charge.cost.amount, hold.amount()),
                   .is_estimate = charge.is_estimate};
-  if (const Result<NanoCredits> paid = hold.settle(std::move(charge))) {
+  if (const Result<NanoCredits> paid = hold.settle(charge)) {
     receipt.cost = *paid;
   } else {
     receipt.status = Failure(paid.error());

@@ -116,6 +116,12 @@ Result<Plan> Planner::plan(const Situation& situation) {
   if (!decision && decision.error().code == Code::kNoCredit) {
     decision = choose(query_for(situation, *mode, context_.settings.min_output_tokens));
   }
+  // The router knows that money is short, but not whose.
+  if (!decision && decision.error().code == Code::kNoCredit && limit_in_way_ &&
+      limit_in_way_->reason != decision.error().reason) {
+    limit_in_way_->message.insert(0, "No model can be paid for. ");
+    return Failure(*limit_in_way_);
+  }
   TRY_OK(decision);
   Plan plan = plan_from(std::move(*decision));
   TRY_OK(check_capabilities(*plan.models.front(), situation));
@@ -253,13 +259,16 @@ router::Query Planner::query_for(const Situation& situation, router::Mode mode,
 
 bool Planner::can_afford(NanoCredits amount) {
   if (!credit_) {
-    const Result<credits::Affordable> affordable = context_.billing.affordable(caller_);
+    Result<credits::Affordable> affordable = context_.billing.affordable(caller_);
     if (!affordable) {
       return true;  // The hold will meet the same fault, and report it.
     }
-    credit_ = affordable->after_holds;
+    credit_ = std::move(*affordable);
   }
-  return amount <= *credit_;
+  if (amount > credit_->after_holds) {
+    limit_in_way_ = credit_->limit;
+  }
+  return amount <= credit_->after_holds;
 }
 
 }  // namespace sandgate::pipeline

@@ -53,7 +53,8 @@ class Planner {
   const Caller& caller_;
   router::IsConfigured is_configured_;
   AllowedModels allowed_;
-  std::optional<NanoCredits> credit_;      // Read when it is first needed.
+  std::optional<credits::Affordable> credit_;  // Read when it is first needed.
+  std::optional<Error> limit_in_way_;
   std::vector<std::string> joined_turns_;  // Backs the views in a query.
 };
 

@@ -6,6 +6,8 @@
 #include <iterator>
 
 #include "common/log.h"
+#include "common/request_notes.h"
+#include "common/text.h"
 #include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/code_round.h"
 #include "gateway/pipeline/conversation.h"
@@ -440,9 +442,19 @@ class RequestRun {
 
 Outcome run_request(const Context& context, const Caller& caller, chat::Request& request,
                     const RunOptions& options, Listener& listener) {
+  constexpr std::size_t kLongestNotedName = 100;
+  RequestNotes* notes = RequestNotes::current();
+  if (notes != nullptr) {
+    notes->requested_model = repair_utf8(utf8_head(request.model, kLongestNotedName));
+  }
   read_agent_suffix(request);
   Outcome outcome;
   outcome.status = RequestRun(context, caller, request, options, listener, outcome).execute();
+  if (notes != nullptr) {
+    notes->model = outcome.route.model;
+    notes->route_reason = outcome.route.reason;
+    notes->failure = outcome.status ? std::nullopt : std::optional(outcome.status.error());
+  }
   return outcome;
 }
 

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "common/fd.h"
 #include "common/text.h"
 #include "credits/accounts.h"
+#include "credits/csv.h"
+#include "gateway/web/invitations.h"
 #include "gateway/web/sign_in_store.h"
 
 namespace sandgate::cli {
@@ -47,6 +50,34 @@ Status print_sign_in_link(const Invocation& invocation) {
   return {};
 }
 
+Status print_invitations(const Invocation& invocation) {
+  TRY(const auto database, invocation.open_database());
+  const bool takes_passwords = invocation.config.section("web").flag("passwords", true);
+  web::Invitation invitation{.actor = credits::Actor::command_line(),
+                             .account = invocation.value("ACCOUNT"),
+                             .link_base = takes_passwords ? server_url(invocation) : "",
+                             .is_dry_run = invocation.has("--dry-run")};
+  TRY(invitation.list, read_file(invocation.value("FILE"), http::Route::kSmallBody));
+  TRY(const Json invited, web::invite(*database, invitation));
+  if (invocation.has("--json")) {
+    fmt::print("{}\n", invited.dump());
+    return {};
+  }
+  const std::vector<std::string> columns = {"name",         "is_new",     "is_manager",
+                                            "spending_cap", "cap_period", "url"};
+  fmt::print("{}", credits::write_csv_row(columns));
+  for (const Json& person : invited["data"].items()) {
+    std::vector<std::string> cells;
+    cells.reserve(columns.size());
+    for (const std::string& column : columns) {
+      cells.push_back(person[column].is_bool() ? person[column].dump()
+                                               : person[column].as_string());
+    }
+    fmt::print("{}", credits::write_csv_row(cells));
+  }
+  return {};
+}
+
 }  // namespace
 
 Commands web_commands() {
@@ -56,7 +87,18 @@ Commands web_commands() {
            .options = {{"USER", "A username or a user's id; by default the first admin"},
                        {"--url", "The server's address, as the browser reaches it"},
                        {"--json", "Print JSON", Option::Kind::kFlag}},
-           .run = print_sign_in_link}};
+           .run = print_sign_in_link},
+          {.path = "admin invite",
+           .summary = "Invite the people of a list or a CSV file, and print their links as CSV",
+           .example = "sandgate admin invite research people.csv --dry-run",
+           .options = {{"ACCOUNT", "Its name or id", Option::Kind::kRequired},
+                       {"FILE", "Addresses, or the columns email, role, allowance and period",
+                        Option::Kind::kRequired},
+                       {"--dry-run", "Show who would be invited, and change nothing",
+                        Option::Kind::kFlag},
+                       {"--url", "The server's address, as the browser reaches it"},
+                       {"--json", "Print JSON", Option::Kind::kFlag}},
+           .run = print_invitations}};
 }
 
 }  // namespace sandgate::cli

@@ -199,7 +199,8 @@ class Answerer final : public pipeline::Listener {
     turn.answer.set("cost_is_estimate", outcome.cost_is_estimate);
     turn.answer.set("limit_reached", limit_reached(outcome));
     if (turn.status == TurnStatus::kFailed) {
-      turn.answer.set("error", error_json(outcome.status.error()));
+      turn.answer.set("error", error_json(outcome.status.error()))
+          .set("request_id", job_.request_id);
     }
   }
 
@@ -242,6 +243,7 @@ class Answerer final : public pipeline::Listener {
       stored.error().message = "This answer could not be saved: " + stored.error().message;
       job_.turn.status = TurnStatus::kFailed;
       job_.turn.answer.set("error", error_json(stored.error()));
+      RequestNotes::current()->failure = stored.error();
     }
   }
 
@@ -270,16 +272,22 @@ class Answerer final : public pipeline::Listener {
 
 void carry_out(const AnswerParts& parts, ConversationStore& store, KeptFiles& kept, AnswerJob job,
                LiveAnswer& answer) {
-  const log::RequestScope scope(&job.request_id);
+  RequestNotes notes{.id = job.request_id, .route = "chat", .caller = job.caller};
+  const RequestScope scope(&notes);
   Answerer answerer(parts, store, kept, std::move(job), answer);
   try {
     answerer.answer();
   } catch (const std::bad_alloc&) {
     log::error("web.out_of_memory", {});
-    answerer.give_up({.code = Code::kUnavailable,
-                      .message = "The server is out of memory.",
-                      .reason = "overloaded"});
+    notes.failure = {.code = Code::kUnavailable,
+                     .message = "The server is out of memory.",
+                     .reason = "overloaded"};
+    answerer.give_up(*notes.failure);
   }
+  constexpr int kAnswered = 200;
+  notes.ended_us = steady_us();
+  notes.status = notes.failure ? http_status(notes.failure->code) : kAnswered;
+  parts.request_log.add(std::move(notes));
 }
 
 }  // namespace sandgate::web

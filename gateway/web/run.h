@@ -1,6 +1,7 @@
 // One turn's way from prompt to answer. It knows nothing of connections.
 #pragma once
 
+#include "common/request_notes.h"
 #include "credits/billing.h"
 #include "executor/workspace/workspaces.h"
 #include "gateway/pipeline/pipeline.h"
@@ -16,6 +17,7 @@ struct AnswerParts {
   execution::CodeRunner& code;
   credits::Billing& billing;
   executor::Workspaces& workspaces;
+  RequestSink& request_log;
 };
 
 struct AnswerJob {

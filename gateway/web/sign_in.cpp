@@ -11,12 +11,12 @@
 #include "common/unicode.h"
 #include "credits/accounts.h"
 #include "gateway/execution/code_runner.h"
+#include "gateway/web/cookies.h"
 #include "gateway/web/passwords.h"
 
 namespace sandgate::web {
 namespace {
 
-constexpr std::string_view kCookiePrefix = "sandgate_session=";
 constexpr std::size_t kMaxUsernameBytes = 254;
 constexpr std::int64_t kMaxBodyBytes = 8 * kKiB;
 
@@ -25,22 +25,7 @@ constexpr std::int64_t kMaxBodyBytes = 8 * kKiB;
 constexpr int kAttemptsPerUsernameAndAddress = 5;
 constexpr int kAttemptsPerAddress = 50;
 constexpr int kAttemptsPerUsername = 100;
-
-std::string_view session_token(const http::Exchange& exchange) {
-  for (const std::string_view piece : split(exchange.header("Cookie"), ';')) {
-    if (const std::string_view cookie = trim(piece); cookie.starts_with(kCookiePrefix)) {
-      return cookie.substr(kCookiePrefix.size());
-    }
-  }
-  return {};
-}
-
-void set_cookie(http::Exchange& exchange, std::string_view token, Millis lifetime) {
-  exchange.set_header(
-      "Set-Cookie",
-      fmt::format("{}{}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{}", kCookiePrefix, token,
-                  lifetime / kSecond, exchange.is_secure() ? "; Secure" : ""));
-}
+constexpr int kSignUpsPerAddress = 10;  // Also those that succeed.
 
 std::string csrf_token(std::string_view session) { return to_hex(hmac_sha256(session, "csrf")); }
 
@@ -85,12 +70,12 @@ Status require_sign_in(const http::Exchange& exchange) {
 }
 
 SignIn::SignIn(Database& database, execution::CodeRunner& code, std::string public_url,
-               Millis session_lifetime)
+               const SignInSettings& settings)
     : accounts_(database),
       code_(&code),
       public_url_(std::move(public_url)),
       store_(database),
-      session_lifetime_(session_lifetime) {}
+      settings_(settings) {}
 
 void SignIn::add_routes(http::Routes& routes) {
   using http::Access;
@@ -103,6 +88,10 @@ void SignIn::add_routes(http::Routes& routes) {
     routes.add({method, pattern, access, summary, handler, kMaxBodyBytes});
   };
   add("GET", "/web/session", Access::kUser, "Who is signed in", &SignIn::show_session);
+  add("GET", "/web/sign-in-options", Access::kPublic, "How people can sign in here",
+      &SignIn::show_options);
+  add("POST", "/web/sign-up", Access::kPublic,
+      "Make an account of your own, if the server allows that", &SignIn::sign_up);
   add("POST", "/web/session", Access::kPublic, "Sign in", &SignIn::sign_in);
   add("DELETE", "/web/session", Access::kPublic, "Sign out", &SignIn::sign_out);
   add("POST", "/web/password", Access::kUser, "Change the password", &SignIn::change_password);
@@ -133,6 +122,7 @@ Result<std::optional<Caller>> SignIn::authenticate(http::Exchange& exchange) {
 
 Result<Login> SignIn::check_password(http::Exchange& exchange, const std::string& username,
                                      const std::string& password) {
+  TRY_OK(check_takes_passwords());
   const std::string address = exchange.client_address();
   TRY(const std::optional<Login> login, store_.login_named(username));
   // Failures count against the stored password, so that a new one ends a lockout.
@@ -155,12 +145,20 @@ Result<Login> SignIn::check_password(http::Exchange& exchange, const std::string
   return *login;
 }
 
+Status SignIn::check_takes_passwords() const {
+  if (!settings_.takes_passwords) {
+    return fail(Code::kForbidden, "This server takes no passwords. Use single sign-on.",
+                "passwords_off");
+  }
+  return {};
+}
+
 Status SignIn::begin_session(http::Exchange& exchange, const Login& login) {
   TRY_OK(accounts_.caller_for_user(login.user_id));
   // Once its cookie is replaced, nobody could sign out of the browser's earlier session.
   TRY_OK(end_session(exchange));
-  TRY(const std::string token, store_.open_session(login, session_lifetime_));
-  set_cookie(exchange, token, session_lifetime_);
+  TRY(const std::string token, store_.open_session(login, settings_.session_lifetime));
+  set_session_cookie(exchange, token, settings_.session_lifetime);
   return send_session(exchange, login.user_id, token);
 }
 
@@ -174,11 +172,15 @@ Status SignIn::send_session(http::Exchange& exchange, const std::string& user_id
   TRY(const credits::User user, accounts_.get_user(user_id));
   TRY(const credits::Account account, accounts_.get(user.account_id));
   TRY(const std::optional<Login> login, store_.login_of(user_id));
+  TRY(const bool has_identity, store_.has_identity(user_id));
   const Status sandbox = code_->available();
   exchange.send_json(Json::object({
       {"user_id", user.id},
       {"username", login ? login->username : user.name},
       {"is_admin", user.is_admin},
+      {"is_manager", user.is_manager || user.is_admin},
+      {"has_password", login && settings_.takes_passwords},
+      {"can_connect_sign_on", settings_.oidc && !has_identity},
       {"account_id", account.id},
       {"account_name", account.name},
       {"csrf_token", csrf_token(token)},
@@ -190,6 +192,32 @@ Status SignIn::send_session(http::Exchange& exchange, const std::string& user_id
 Status SignIn::show_session(http::Exchange& exchange) {
   TRY_OK(require_sign_in(exchange));
   return send_session(exchange, exchange.caller().user_id, session_token(exchange));
+}
+
+Status SignIn::show_options(http::Exchange& exchange) {
+  exchange.send_json(
+      Json::object({{"passwords", settings_.takes_passwords},
+                    {"sign_up", settings_.takes_sign_ups},
+                    {"single_sign_on",
+                     settings_.oidc ? Json::object({{"label", settings_.oidc->label}}) : Json()}}));
+  return {};
+}
+
+Status SignIn::sign_up(http::Exchange& exchange) {
+  if (!settings_.takes_sign_ups) {
+    return fail(Code::kForbidden, "This server takes no sign-ups. Ask an admin for an invitation.",
+                "sign_up_off");
+  }
+  TRY(const Json body, read_own_form(exchange));
+  TRY(const JsonFields fields, JsonFields::of(body));
+  Login login;
+  TRY(login.username, read_username(fields));
+  TRY(const std::string password, fields.required_text("password"));
+  const std::string address = exchange.client_address();
+  TRY(login.password_hash, hash_new_password(password, address));
+  TRY_OK(store_.count_attempt({{"sign-up " + address, kSignUpsPerAddress}}));
+  TRY_OK(store_.sign_up(login, settings_.sign_up_credit));
+  return begin_session(exchange, login);
 }
 
 Status SignIn::sign_in(http::Exchange& exchange) {
@@ -206,7 +234,7 @@ Status SignIn::sign_in(http::Exchange& exchange) {
 Status SignIn::sign_out(http::Exchange& exchange) {
   TRY_OK(refuse_other_origins(exchange));
   TRY_OK(end_session(exchange));
-  set_cookie(exchange, "", 0);
+  set_session_cookie(exchange, "", 0);
   exchange.send_json(Json::object({{"signed_out", true}}));
   return {};
 }
@@ -226,6 +254,7 @@ Status SignIn::change_password(http::Exchange& exchange) {
 }
 
 Status SignIn::inspect_link(http::Exchange& exchange) {
+  TRY_OK(check_takes_passwords());
   TRY(const Json body, read_own_form(exchange));
   TRY(const JsonFields fields, JsonFields::of(body));
   TRY(const std::string token, fields.required_text("token"));
@@ -241,6 +270,7 @@ Status SignIn::inspect_link(http::Exchange& exchange) {
 }
 
 Status SignIn::redeem_link(http::Exchange& exchange) {
+  TRY_OK(check_takes_passwords());
   TRY(const Json body, read_own_form(exchange));
   TRY(const JsonFields fields, JsonFields::of(body));
   TRY(const std::string token, fields.required_text("token"));
@@ -257,6 +287,7 @@ Status SignIn::redeem_link(http::Exchange& exchange) {
 }
 
 Status SignIn::issue_link(http::Exchange& exchange) {
+  TRY_OK(check_takes_passwords());
   TRY(const credits::User user, accounts_.get_user(exchange.parameter("id")));
   TRY_OK(accounts_.audit(credits::Actor::of(exchange.caller()), "sign_in_link.issue", user.id));
   TRY(const SignInLink link, store_.issue_link(user.id));

@@ -4,6 +4,7 @@
 #include "credits/accounts.h"
 #include "gateway/execution/code_runner.h"
 #include "gateway/http/routes.h"
+#include "gateway/web/sign_in_settings.h"
 #include "gateway/web/sign_in_store.h"
 
 namespace sandgate::web {
@@ -11,7 +12,7 @@ namespace sandgate::web {
 class SignIn {
  public:
   SignIn(Database& database, execution::CodeRunner& code, std::string public_url,
-         Millis session_lifetime);
+         const SignInSettings& settings);
 
   // Adds the cookie's authenticator too. This object must outlive the routes.
   void add_routes(http::Routes& routes);
@@ -20,11 +21,14 @@ class SignIn {
   Result<std::optional<Caller>> authenticate(http::Exchange& exchange);
   Result<Login> check_password(http::Exchange& exchange, const std::string& username,
                                const std::string& password);
+  [[nodiscard]] Status check_takes_passwords() const;
   Status begin_session(http::Exchange& exchange, const Login& login);
   Status end_session(const http::Exchange& exchange);
   Status send_session(http::Exchange& exchange, const std::string& user_id, std::string_view token);
 
   Status show_session(http::Exchange& exchange);
+  Status show_options(http::Exchange& exchange);
+  Status sign_up(http::Exchange& exchange);
   Status sign_in(http::Exchange& exchange);
   Status sign_out(http::Exchange& exchange);
   Status change_password(http::Exchange& exchange);
@@ -36,7 +40,7 @@ class SignIn {
   execution::CodeRunner* code_;
   std::string public_url_;
   SignInStore store_;
-  Millis session_lifetime_;
+  const SignInSettings& settings_;
 };
 
 // Refuses API keys: one that leaks from a program must not open its user's conversations.

@@ -1,12 +1,13 @@
 #include "gateway/web/sign_in_store.h"
 
 #include "common/crypto.h"
+#include "common/text.h"
 #include "common/unicode.h"
+#include "credits/journal.h"
+#include "credits/records.h"
 
 namespace sandgate::web {
 namespace {
-
-constexpr std::size_t kTokenLength = 43;  // 256 bits.
 
 Failure dead_link() {
   return fail(Code::kNotFound,
@@ -37,6 +38,17 @@ Status check_username_is_free(Transaction& tx, const Login& login, std::string_v
   if (namesake) {
     return fail(Code::kConflict, "That username is taken. Choose another.", "username_taken");
   }
+  return {};
+}
+
+Status store_login(Transaction& tx, const Login& login) {
+  const std::string folded = fold_name(login.username);
+  TRY_OK(check_username_is_free(tx, login, folded));
+  TRY_OK(
+      tx.execute("INSERT INTO web_logins (user_id, username, password_hash, folded_username) "
+                 "VALUES (?1, ?2, ?3, ?4) ON CONFLICT (user_id) "
+                 "DO UPDATE SET username = ?2, password_hash = ?3, folded_username = ?4",
+                 {login.user_id, login.username, login.password_hash, folded}));
   return {};
 }
 
@@ -110,16 +122,52 @@ Status SignInStore::change_password(const Login& login, std::string_view new_has
   });
 }
 
-Result<SignInLink> SignInStore::issue_link(std::string_view user_id) {
-  SignInLink link{.token = random_token(kTokenLength), .expires_at = clock_->now() + kLinkLifetime};
+Result<SignInLink> insert_link(Transaction& tx, std::string_view user_id, UnixMillis now) {
+  SignInLink link{.token = random_token(kTokenLength),
+                  .expires_at = now + SignInStore::kLinkLifetime};
   const std::string hash = blake2b(link.token);
-  TRY_OK(database_->write([&](Transaction& tx) {
-    return tx.execute(
-        "INSERT INTO web_links (user_id, token_hash, expires_at) VALUES (?1, ?2, ?3) "
-        "ON CONFLICT (user_id) DO UPDATE SET token_hash = ?2, expires_at = ?3",
-        {user_id, Blob{hash}, link.expires_at});
-  }));
+  TRY_OK(
+      tx.execute("INSERT INTO web_links (user_id, token_hash, expires_at) VALUES (?1, ?2, ?3) "
+                 "ON CONFLICT (user_id) DO UPDATE SET token_hash = ?2, expires_at = ?3",
+                 {user_id, Blob{hash}, link.expires_at}));
   return link;
+}
+
+Result<bool> has_never_had_a_way_in(Transaction& tx, std::string_view user_id) {
+  TRY(const auto way, tx.query_one("SELECT 1 FROM web_logins WHERE user_id = ?1 UNION ALL "
+                                   "SELECT 1 FROM web_identities WHERE user_id = ?1 UNION ALL "
+                                   "SELECT 1 FROM users u JOIN api_keys k ON k.account_id = "
+                                   "u.account_id AND k.user_id = u.id "
+                                   "WHERE u.id = ?1 LIMIT 1",
+                                   {user_id}));
+  return !way;
+}
+
+Result<SignInLink> SignInStore::issue_link(std::string_view user_id) {
+  return database_->write([&](Transaction& tx) { return insert_link(tx, user_id, clock_->now()); });
+}
+
+// The mark in its name keeps a stranger from taking a name that an admin's commands or rules use.
+Status SignInStore::sign_up(Login& login, NanoCredits credit) {
+  constexpr std::size_t kLongestStem = 180;
+  TRY_OK(fold_older_usernames());
+  TRY(const std::string name,
+      credits::checked_name(std::string(utf8_head(login.username, kLongestStem)) + " (signed up)"));
+  const UnixMillis now = clock_->now();
+  return database_->write([&](Transaction& tx) -> Status {
+    TRY(const credits::Account account,
+        credits::insert_account(tx, name, /*has_admin_user=*/false, now));
+    login.user_id = account.default_user_id;
+    TRY_OK(store_login(tx, login));
+    if (credit > 0) {
+      credits::Entry entry =
+          credits::make_entry(credits::movement::kTopUp, account.id, credit, now);
+      entry.reason = "For signing up";
+      TRY_OK(credits::post(tx, entry));
+    }
+    return credits::append_audit(tx, now, {login.user_id}, "account.sign_up", account.id,
+                                 Json::object({{"name", name}}));
+  });
 }
 
 Result<std::string> SignInStore::user_of_link(std::string_view token) {
@@ -136,7 +184,6 @@ Result<std::string> SignInStore::user_of_link(std::string_view token) {
 
 Status SignInStore::redeem_link(std::string_view token, const Login& login) {
   TRY_OK(fold_older_usernames());
-  const std::string folded = fold_name(login.username);
   const std::string hash = blake2b(token);
   return database_->write([&](Transaction& tx) -> Status {
     TRY(const auto used,
@@ -146,12 +193,7 @@ Status SignInStore::redeem_link(std::string_view token, const Login& login) {
     if (used == 0) {
       return dead_link();
     }
-    TRY_OK(check_username_is_free(tx, login, folded));
-    TRY_OK(
-        tx.execute("INSERT INTO web_logins (user_id, username, password_hash, folded_username) "
-                   "VALUES (?1, ?2, ?3, ?4) ON CONFLICT (user_id) "
-                   "DO UPDATE SET username = ?2, password_hash = ?3, folded_username = ?4",
-                   {login.user_id, login.username, login.password_hash, folded}));
+    TRY_OK(store_login(tx, login));
     return end_sessions_and_link(tx, login.user_id);
   });
 }
@@ -169,6 +211,24 @@ Result<std::string> SignInStore::open_session(const Login& login, Millis lifetim
     return password_changed();
   }
   return token;
+}
+
+Result<std::string> SignInStore::open_session_of(std::string_view user_id, Millis lifetime) {
+  std::string token = random_token(kTokenLength);
+  const std::string hash = blake2b(token);
+  TRY_OK(database_->write([&](Transaction& tx) {
+    return tx.execute(
+        "INSERT INTO web_sessions (token_hash, user_id, expires_at) VALUES (?1, ?2, ?3)",
+        {Blob{hash}, user_id, clock_->now() + lifetime});
+  }));
+  return token;
+}
+
+Result<bool> SignInStore::has_identity(std::string_view user_id) {
+  TRY(const auto row, database_->read([&](Transaction& tx) {
+    return tx.query_one("SELECT 1 FROM web_identities WHERE user_id = ?1", {user_id});
+  }));
+  return row.has_value();
 }
 
 Result<std::string> SignInStore::user_of_session(std::string_view token) {
@@ -221,6 +281,7 @@ Status SignInStore::uncount_attempt(const std::vector<AttemptLimit>& limits) {
 Status SignInStore::erase_user(std::string_view user_id) {
   return database_->write([&](Transaction& tx) -> Status {
     TRY_OK(tx.execute("DELETE FROM web_logins WHERE user_id = ?1", {user_id}));
+    TRY_OK(tx.execute("DELETE FROM web_identities WHERE user_id = ?1", {user_id}));
     return end_sessions_and_link(tx, user_id);
   });
 }
@@ -232,6 +293,7 @@ Status SignInStore::sweep_expired() {
         TRY_OK(tx.execute("DELETE FROM web_sessions WHERE expires_at <= ?1", {now}));
         TRY_OK(tx.execute("DELETE FROM web_links WHERE expires_at <= ?1", {now}));
         TRY_OK(tx.execute("DELETE FROM web_attempts WHERE expires_at <= ?1", {now}));
+        TRY_OK(tx.execute("DELETE FROM web_sign_on_flows WHERE expires_at <= ?1", {now}));
         return {};
       },
       Durability::kLazy);

@@ -7,8 +7,11 @@
 
 #include "common/clock.h"
 #include "common/database.h"
+#include "common/pricing.h"
 
 namespace sandgate::web {
+
+constexpr std::size_t kTokenLength = 43;  // 256 bits.
 
 struct Login {
   std::string user_id;
@@ -30,6 +33,11 @@ struct AttemptLimit {
   int most = 0;
 };
 
+// Steps for other transactions. A new link replaces the user's last.
+Result<SignInLink> insert_link(Transaction& tx, std::string_view user_id, UnixMillis now);
+// True if the user has had no password, identity or key, and so has nothing to protect yet.
+Result<bool> has_never_had_a_way_in(Transaction& tx, std::string_view user_id);
+
 // Thread-safe and cheap to make: all state is in the database.
 class SignInStore {
  public:
@@ -50,8 +58,14 @@ class SignInStore {
   // Uses up the link, stores the login and ends the user's sessions, or does none of these.
   Status redeem_link(std::string_view token, const Login& login);
 
+  // Makes an account whose default user has this login, and fills in `login.user_id`.
+  Status sign_up(Login& login, NanoCredits credit);
+
   // Returns the token. Fails if the password is no longer the one in `login`.
   Result<std::string> open_session(const Login& login, Millis lifetime);
+  // For a user whom the identity provider vouches for.
+  Result<std::string> open_session_of(std::string_view user_id, Millis lifetime);
+  Result<bool> has_identity(std::string_view user_id);
   Result<std::string> user_of_session(std::string_view token);
   Status close_session(std::string_view token);
 

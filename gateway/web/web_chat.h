@@ -8,6 +8,7 @@
 #include "gateway/base/greeting.h"
 #include "gateway/web/chat_routes.h"
 #include "gateway/web/file_routes.h"
+#include "gateway/web/oidc/single_sign_on.h"
 #include "gateway/web/sign_in.h"
 
 namespace sandgate::web {
@@ -17,7 +18,7 @@ struct Settings {
   static Settings read(const Config& config);
 
   bool is_enabled = true;
-  Millis session_lifetime = 30 * kDay;
+  SignInSettings sign_in;
   NanoCredits max_answer_cost = 5 * kNanoPerCredit;
   std::int64_t quota_bytes = 512 * kMiB;
   RunLimits limits;
@@ -38,12 +39,14 @@ class WebChat {
   Status greet(base::Greeting& greeting);
 
   Database& database_;
+  const Settings& settings_;
   std::string public_url_;
   SignInStore sign_ins_;
   ConversationStore conversations_;
   KeptFiles kept_;
   Runs runs_;
   SignIn sign_in_;
+  std::optional<SingleSignOn> single_sign_on_;
   ChatRoutes chat_;
   FileRoutes files_;
   std::unique_ptr<Periodic> sweeper_;

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "common/log.h"
+#include "common/request_notes.h"
 #include "common/waiting.h"
 
 namespace sandgate {
@@ -50,11 +50,11 @@ TEST_CASE("a loop goes on while a fiber's work blocks, and the work's outcome co
 TEST_CASE("each fiber keeps its own request id, also off its loop") {
   std::vector<std::string> seen(2);
   const auto request = [&seen](std::size_t index) {
-    const std::string id = "req_" + std::to_string(index);
-    const log::RequestScope scope(&id);
+    RequestNotes notes{.id = "req_" + std::to_string(index)};
+    const RequestScope scope(&notes);
     sleep_ms(1);
     yield_to_fibers();
-    seen[index] = off_loop([] { return *log::RequestScope::current(); });
+    seen[index] = off_loop([] { return RequestNotes::current()->id; });
   };
   run_fibers({[&] { request(0); }, [&] { request(1); }});
   CHECK(seen == std::vector<std::string>{"req_0", "req_1"});

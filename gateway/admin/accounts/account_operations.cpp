@@ -1,7 +1,9 @@
-// Accounts, their users and their balances, and the audit log.
+// Accounts and their balances, and the audit log.
 #include <algorithm>
 
 #include "credits/keys.h"
+#include "credits/recurring_topups.h"
+#include "gateway/admin/accounts/members.h"
 #include "gateway/admin/accounts/operation.h"
 
 namespace sandgate::accounts {
@@ -15,27 +17,21 @@ using Use = Parameter::Use;
 void add_balance(Json& json, const Account& account) {
   json.set("balance", format_credits(account.balance));
   json.set("held", format_credits(account.held));
-  json.set("available", format_credits(std::max<NanoCredits>(account.balance - account.held, 0)));
+  json.set("available",
+           format_credits(std::max<NanoCredits>(account.balance - account.held - account.owed, 0)));
 }
 
 Json account_json(const Account& account) {
   Json json =
       Json::object({{"id", account.id}, {"name", account.name}, {"status", account.status}});
   add_balance(json, account);
-  json.set("low_balance",
-           account.low_balance ? Json(format_credits(*account.low_balance)) : Json());
+  json.set("low_balance", optional_amount_json(account.low_balance));
   json.set("default_user_id", account.default_user_id);
   json.set("created_at", format_time(account.created_at));
+  json.set("owed", format_credits(account.owed));
+  json.set("member_spending_cap", optional_amount_json(account.for_new_members.cap));
+  json.set("member_cap_period", account.for_new_members.period);
   return json;
-}
-
-Json user_json(const credits::User& user) {
-  return Json::object({{"id", user.id},
-                       {"account_id", user.account_id},
-                       {"name", user.name},
-                       {"is_admin", user.is_admin},
-                       {"is_manager", user.is_manager},
-                       {"created_at", format_time(user.created_at)}});
 }
 
 Json audit_json(const credits::AuditEvent& event) {
@@ -71,6 +67,11 @@ Result<Json> apply_change(const Call& call, const credits::AccountChange& change
 
 Result<Json> update_account(const Call& call) {
   credits::AccountChange change;
+  if (call.mentions("member_spending_cap") || call.mentions("member_cap_period")) {
+    TRY(const Account account, Accounts(call.database).get(call.id));
+    credits::Allowance& allowance = change.for_new_members.emplace(account.for_new_members);
+    TRY_OK(call.read_cap(allowance.cap, allowance.period, "member_"));
+  }
   if (call.mentions("name")) {
     TRY(change.name, call.fields().required_text("name"));
   }
@@ -79,6 +80,40 @@ Result<Json> update_account(const Call& call) {
     change.low_balance.emplace(threshold);
   }
   return apply_change(call, change);
+}
+
+Result<Json> show_own_account(const Call& call) {
+  TRY_OK(Accounts(call.database).check_is_manager(call.caller));
+  TRY(const Account account, Accounts(call.database).get(call.caller.account_id));
+  return account_json(account);
+}
+
+Result<Json> update_own_account(const Call& call) {
+  TRY_OK(Accounts(call.database).check_is_manager(call.caller));
+  Call for_account = call;
+  for_account.id = call.caller.account_id;
+  return update_account(for_account);
+}
+
+Result<Json> show_recurring_topup(const Call& call) {
+  TRY(const Account account, Accounts(call.database).get(call.id));
+  TRY(const credits::RecurringTopUp topup, credits::RecurringTopUps(call.database).get(account.id));
+  return Json::object({{"account_id", account.id},
+                       {"amount", optional_amount_json(topup.amount)},
+                       {"period", topup.period}});
+}
+
+Result<Json> set_recurring_topup(const Call& call) {
+  if (!call.mentions("amount")) {
+    return invalid_field("amount", "is required, or null to end the top-ups");
+  }
+  TRY(const Account account, Accounts(call.database).get(call.id));
+  credits::RecurringTopUps topups(call.database);
+  TRY(credits::RecurringTopUp topup, topups.get(account.id));
+  TRY(topup.amount, call.optional_amount("amount"));
+  TRY(topup.period, call.fields().text("period", topup.period));
+  TRY_OK(topups.set(call.actor, account.id, topup));
+  return show_recurring_topup(call);
 }
 
 Result<Json> suspend_account(const Call& call) {
@@ -96,36 +131,6 @@ Result<Json> delete_account(const Call& call) {
   return Json::object({{"id", account.id}, {"deleted", true}});
 }
 
-Result<Json> create_user(const Call& call) {
-  TRY(const std::string name, call.fields().required_text("name"));
-  TRY(const auto is_admin, call.fields().flag("is_admin"));
-  TRY(const auto is_manager, call.fields().flag("is_manager"));
-  const credits::UserRoles roles{.is_admin = is_admin.value_or(false),
-                                 .is_manager = is_manager.value_or(false)};
-  TRY(const auto user, Accounts(call.database).create_user(call.actor, call.id, name, roles));
-  return user_json(user);
-}
-
-Result<Json> update_user(const Call& call) {
-  TRY(const auto is_manager, call.fields().flag("is_manager"));
-  if (!is_manager) {
-    return invalid_field("is_manager", "is required");
-  }
-  TRY(const auto user, Accounts(call.database).set_manager(call.actor, call.id, *is_manager));
-  return user_json(user);
-}
-
-Result<Json> list_users(const Call& call) {
-  TRY(const auto page, call.page());
-  TRY(const auto found, Accounts(call.database).list_users(call.id, page));
-  return page_json(found, user_json);
-}
-
-Result<Json> delete_user(const Call& call) {
-  TRY_OK(Accounts(call.database).remove_user(call.actor, call.id));
-  return Json::object({{"id", call.id}, {"deleted", true}});
-}
-
 Result<Json> list_audit_log(const Call& call) {
   TRY(const auto page, call.page());
   TRY(const auto found, Accounts(call.database).audit_log(page));
@@ -136,6 +141,13 @@ Result<Json> show_own_credits(const Call& call) {
   TRY(const Account account, Accounts(call.database).get(call.caller.account_id));
   Json json = Json::object();
   add_balance(json, account);
+  if (account.owed > 0) {
+    json.set("owed", format_credits(account.owed));
+  }
+  TRY(const credits::User user, Accounts(call.database).get_user(call.caller.user_id));
+  if (user.allowance.cap) {
+    add_allowance(json.slot("allowance"), user);
+  }
   if (call.caller.is_restricted) {
     TRY(const credits::Key key, credits::Keys(call.database).get(call.caller.key_id));
     json.set("key", key.settings.to_json()).set("spent", format_credits(key.spent));
@@ -146,7 +158,18 @@ Result<Json> show_own_credits(const Call& call) {
 }  // namespace
 
 Operations account_operations() {
+  constexpr Parameter kMemberCap{"member_spending_cap", "The allowance that new members get",
+                                 Type::kAmount, Use::kClearable};
+  constexpr Parameter kMemberPeriod{"member_cap_period",
+                                    "day, month or lifetime (the default), in UTC"};
   return {
+      {.route = "GET /v1/account",
+       .summary = "Show the account that you manage",
+       .run = show_own_account},
+      {.route = "PATCH /v1/account",
+       .summary = "Set the allowance that new members of your account get",
+       .parameters = {kMemberCap, kMemberPeriod},
+       .run = update_own_account},
       {.route = "GET /v1/credits",
        .summary = "Show your balance, and what running requests hold of it",
        .run = show_own_credits},
@@ -172,11 +195,28 @@ Operations account_operations() {
        .command = "accounts update",
        .id_name = "ACCOUNT",
        .example = "research --low-balance 5.00",
-       .summary = "Rename an account or set its low-balance threshold",
+       .summary =
+           "Rename an account, or set its low-balance threshold or the allowance of new members",
        .parameters = {{"name", "The new name"},
                       {"low_balance", "Call the webhook below this balance", Type::kAmount,
-                       Use::kClearable}},
+                       Use::kClearable},
+                      kMemberCap,
+                      kMemberPeriod},
        .run = update_account},
+      {.route = "GET /admin/accounts/{id}/recurring-topup",
+       .command = "recurring-topup show",
+       .id_name = "ACCOUNT",
+       .example = "research",
+       .summary = "Show the credit that an account gets each day or month",
+       .run = show_recurring_topup},
+      {.route = "POST /admin/accounts/{id}/recurring-topup",
+       .command = "recurring-topup set",
+       .id_name = "ACCOUNT",
+       .example = "research --amount 50.00 --period month",
+       .summary = "Give an account credit each day or month, beginning with this one",
+       .parameters = {{"amount", "In credits", Type::kAmount, Use::kClearable},
+                      {"period", "day or month (the default), in UTC"}},
+       .run = set_recurring_topup},
       {.route = "POST /admin/accounts/{id}/suspend",
        .command = "accounts suspend",
        .id_name = "ACCOUNT",
@@ -195,38 +235,6 @@ Operations account_operations() {
        .example = "research",
        .summary = "Delete an account for good, with its users, keys and stored data",
        .run = delete_account},
-      {.route = "POST /admin/accounts/{id}/users",
-       .command = "users create",
-       .id_name = "ACCOUNT",
-       .example = "research ada",
-       .summary = "Add a user to an account",
-       .parameters = {{"name", "Unique within the account", Type::kText, Use::kPositional},
-                      {"is_admin", "Give admin rights in the web console", Type::kFlag},
-                      {"is_manager", "Let them see the whole account's usage", Type::kFlag}},
-       .run = create_user},
-      {.route = "PATCH /admin/users/{id}",
-       .command = "users update",
-       .id_name = "USER_ID",
-       .example = "user_... --is-manager true",
-       .summary = "Set whether a user manages their account",
-       .parameters = {{"is_manager",
-                       "true lets them see the whole account's usage; false ends that",
-                       Type::kBoolean}},
-       .run = update_user},
-      {.route = "GET /admin/accounts/{id}/users",
-       .command = "users list",
-       .id_name = "ACCOUNT",
-       .example = "research",
-       .summary = "List an account's users",
-       .columns = "id name is_admin is_manager created_at",
-       .run = list_users,
-       .is_paged = true},
-      {.route = "DELETE /admin/users/{id}",
-       .command = "users delete",
-       .id_name = "USER_ID",
-       .example = "user_...",
-       .summary = "Delete a user for good, with their keys and stored data",
-       .run = delete_user},
       {.route = "GET /admin/audit",
        .command = "audit",
        .example = "--limit 20",

@@ -1,6 +1,7 @@
 #include "gateway/admin/accounts/chores.h"
 
 #include "credits/accounts.h"
+#include "credits/recurring_topups.h"
 
 namespace sandgate::accounts {
 
@@ -8,6 +9,8 @@ Chores::Chores(Database& database, Keyring& keyring, const Settings& settings,
                std::vector<UserEraser> erasers)
     : database_(database), keyring_(keyring), erasers_(std::move(erasers)) {
   erasure_ = start_chore("erasure", kSecond, [this] { return erase_deleted_users(); });
+  topups_ = start_chore("recurring_topups", kSecond,
+                        [this] { return credits::RecurringTopUps(database_).pay_due(); });
   if (!settings.webhook.url.empty()) {
     notices_ = start_chore("webhook", kSecond, [this, settings] {
       credits::LowBalanceNotices notices(database_, system_clock(), settings.low_balance);

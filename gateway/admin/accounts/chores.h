@@ -13,7 +13,8 @@ namespace sandgate::accounts {
 // Erases what one part stores for a user. It must be safe to call again.
 using UserEraser = std::function<Status(const std::string& user_id)>;
 
-// Erases the data of deleted users, and sends low-balance notices, until it is dropped.
+// Erases the data of deleted users, pays recurring top-ups and sends low-balance notices, until it
+// is dropped.
 class Chores {
  public:
   Chores(Database& database, Keyring& keyring, const Settings& settings,
@@ -29,6 +30,7 @@ class Chores {
   std::vector<UserEraser> erasers_;
   std::atomic<bool> is_stopping_ = false;
   std::unique_ptr<Periodic> erasure_;
+  std::unique_ptr<Periodic> topups_;
   std::unique_ptr<Periodic> notices_;
 };
 

@@ -93,7 +93,8 @@ void print_list(const Json& items, std::string_view columns) {
   }
   std::vector<Cells> rows(1);
   for (const JsonMember& member : items.at(0).members()) {
-    if (fmt::format(" {} ", columns).contains(fmt::format(" {} ", member.key))) {
+    if (fmt::format(" {} ", columns).contains(fmt::format(" {} ", member.key)) ||
+        member.key.starts_with("tag:")) {
       rows.front().push_back(member.key);
     }
   }

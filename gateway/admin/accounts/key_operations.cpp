@@ -59,13 +59,9 @@ Status read_rate_limit(const Call& call, std::string_view name, std::int64_t& li
 // Changes the settings that the call mentions.
 Status read_settings(const Call& call, KeySettings& settings) {
   TRY(settings.name, call.fields().text("name", settings.name));
-  TRY(settings.cap_period, call.fields().text("cap_period", settings.cap_period));
-  if (call.mentions("spending_cap")) {
-    TRY(settings.spending_cap, call.optional_amount("spending_cap"));
-  }
-  if (call.arguments.has("cap_period") && !settings.spending_cap &&
-      !call.mentions("spending_cap")) {
-    return invalid_field("spending_cap", "is required with `cap_period`");
+  TRY_OK(call.read_cap(settings.spending_cap, settings.cap_period));
+  if (call.mentions("tags")) {
+    TRY(settings.tags, call.tags());
   }
   if (call.mentions("expires_at")) {
     TRY(settings.expires_at, call.expiry());
@@ -155,6 +151,7 @@ Parameters settings_parameters() {
       {"requests_per_minute", "The most requests in any minute", Type::kInteger, Use::kClearable},
       {"tokens_per_minute", "The most tokens in any minute", Type::kInteger, Use::kClearable},
       {"concurrency", "The most requests at a time", Type::kInteger, Use::kClearable},
+      {"tags", "Default tags of its charges, such as project=apollo", Type::kText, Use::kClearable},
   };
 }
 

@@ -84,6 +84,43 @@ Result<std::optional<UnixMillis>> Call::expiry() const {
   return time;
 }
 
+Result<TimeSpan> Call::time_span() const {
+  TRY(const auto from, optional_time("from"));
+  TRY(auto to, optional_time("to"));
+  if (to && arguments["to"].as_string().size() == kDateLength) {
+    *to += kDay;
+  }
+  if (to && *to <= from.value_or(0)) {
+    return invalid_field("to", "must not be before `from`");
+  }
+  return TimeSpan{from.value_or(0), to};
+}
+
+Result<Tags> Call::tags() const {
+  if (!arguments["tags"].is_object()) {
+    TRY(const std::string text, fields().text("tags"));
+    return Tags::parse(text, "tags");
+  }
+  Tags tags;
+  for (const auto& [name, value] : arguments["tags"].members()) {
+    TRY_OK(tags.set(name, value.as_string(), "tags"));
+  }
+  return tags;
+}
+
+Status Call::read_cap(std::optional<NanoCredits>& cap, std::string& period,
+                      const std::string& prefix) const {
+  const std::string cap_name = prefix + "spending_cap";
+  const std::string period_name = prefix + "cap_period";
+  TRY(period, fields().text(period_name, period));
+  if (mentions(cap_name)) {
+    TRY(cap, optional_amount(cap_name));
+  } else if (arguments.has(period_name) && !cap) {
+    return invalid_field(cap_name, "is required with `" + period_name + "`");
+  }
+  return {};
+}
+
 Status Call::set_from_text(const Parameter& parameter, std::string text) {
   if (parameter.use == Parameter::Use::kClearable && text == "none") {
     arguments.set(parameter.name, nullptr);
@@ -104,8 +141,8 @@ Parameters Operation::all_parameters() const {
 
 Operations all_operations() {
   Operations all;
-  for (const auto list :
-       {account_operations, key_operations, credit_operations, report_operations}) {
+  for (const auto list : {account_operations, key_operations, credit_operations, report_operations,
+                          member_operations, payment_operations, request_operations}) {
     for (Operation& operation : list()) {
       all.push_back(std::move(operation));
     }
@@ -118,6 +155,10 @@ std::string cell_text(const Json& value) {
 }
 
 Json optional_text_json(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json optional_amount_json(std::optional<NanoCredits> amount) {
+  return amount ? Json(format_credits(*amount)) : Json();
+}
 
 Json optional_time_json(std::optional<UnixMillis> time) {
   return time ? Json(format_time(*time)) : Json();

@@ -36,6 +36,13 @@ struct Parameter {
 
 using Parameters = std::vector<Parameter>;
 
+constexpr std::size_t kDateLength = std::string_view("2030-01-31").size();
+
+struct TimeSpan {
+  UnixMillis from = 0;
+  std::optional<UnixMillis> until;  // Excluded.
+};
+
 struct Call {
   Database& database;
   credits::Actor actor;
@@ -51,6 +58,13 @@ struct Call {
   [[nodiscard]] Result<std::optional<NanoCredits>> optional_amount(std::string_view name) const;
   [[nodiscard]] Result<std::optional<UnixMillis>> optional_time(std::string_view name) const;
   [[nodiscard]] Result<std::optional<UnixMillis>> expiry() const;
+  // From `from` and `to`. A date in `to` counts whole.
+  [[nodiscard]] Result<TimeSpan> time_span() const;
+  // As an object, or as in the header.
+  [[nodiscard]] Result<Tags> tags() const;
+  // Changes what the call mentions of `spending_cap` and `cap_period`, each after `prefix`.
+  Status read_cap(std::optional<NanoCredits>& cap, std::string& period,
+                  const std::string& prefix = {}) const;
 
   // For arguments that arrive as text: from a query or from the command line.
   Status set_from_text(const Parameter& parameter, std::string text);
@@ -71,6 +85,7 @@ struct Operation {
   Status (*export_rows)(const Call&, CsvExport&) = nullptr;
   bool is_paged = false;  // Takes `limit` and `after` too, and can be had as CSV.
   bool is_idempotent = false;
+  bool reads_request_log = false;
 
   [[nodiscard]] Parameters all_parameters() const;
 };
@@ -81,14 +96,19 @@ Operations account_operations();
 Operations key_operations();
 Operations credit_operations();
 Operations report_operations();
+Operations member_operations();
+Operations payment_operations();
+Operations request_operations();
 Operations all_operations();
 
-void add_routes(Database& database, http::Routes& routes);
+void add_routes(Database& database, const std::function<void()>& catch_up_request_log,
+                http::Routes& routes);
 
 // A JSON value as the cell of a table.
 std::string cell_text(const Json& value);
 
 Json optional_text_json(const std::string& text);  // Null if it is empty.
+Json optional_amount_json(std::optional<NanoCredits> amount);
 Json optional_time_json(std::optional<UnixMillis> time);
 
 template <typename Item, typename ToJson>

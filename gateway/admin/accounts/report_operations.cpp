@@ -3,7 +3,7 @@
 #include "credits/reports.h"
 #include "gateway/admin/accounts/csv_export.h"
 #include "gateway/admin/accounts/entry_json.h"
-#include "gateway/admin/accounts/operation.h"
+#include "gateway/admin/accounts/scope.h"
 
 namespace sandgate::accounts {
 namespace {
@@ -12,45 +12,18 @@ using credits::Grouping;
 using credits::Reports;
 using credits::UsageFilter;
 
-constexpr std::size_t kDateLength = std::string_view("2030-01-31").size();
-
-// Whose usage a call may see, and whose turn its report takes.
-struct Scope {
-  std::string account;  // Empty for all.
-  std::string user_id;  // Empty for all.
-  std::string asker = credits::kAdminReports;
-};
-
-using ScopeOf = Result<Scope> (*)(const Call&);
-
-Result<Scope> callers_own(const Call& call) {
-  TRY(const credits::User user, credits::Accounts(call.database).get_user(call.caller.user_id));
-  const bool sees_everyone = user.is_manager || call.caller.is_admin;
-  return Scope{.account = user.account_id,
-               .user_id = sees_everyone ? "" : user.id,
-               .asker = user.account_id};
-}
-
-Result<Scope> account_in_path(const Call& call) { return Scope{.account = call.id}; }
-
-Result<Scope> all_or_named_account(const Call& call) {
-  TRY(std::string account, call.fields().text("account"));
-  return Scope{.account = std::move(account)};
-}
+constexpr std::string_view kTagPrefix = "tag:";
 
 Result<UsageFilter> read_filter(const Call& call, const Scope& scope) {
   UsageFilter filter{.account = scope.account, .user_id = scope.user_id};
   TRY(filter.key_id, call.fields().text("key_id"));
   TRY(filter.model, call.fields().text("model"));
-  TRY(const auto from, call.optional_time("from"));
-  TRY(const auto to, call.optional_time("to"));
-  filter.from = from.value_or(filter.from);
-  if (to) {
-    const bool is_whole_day = call.arguments["to"].as_string().size() == kDateLength;
-    filter.until = *to + (is_whole_day ? kDay : 0);
-  }
-  if (filter.until <= filter.from) {
-    return invalid_field("to", "must not be before `from`");
+  TRY(const TimeSpan span, call.time_span());
+  filter.from = span.from;
+  filter.until = span.until.value_or(filter.until);
+  TRY(filter.tags, call.tags());
+  if (filter.tags.all().size() > credits::kMostTagsInReport) {
+    return invalid_field("tags", "must name at most 3 tags");
   }
   return filter;
 }
@@ -72,6 +45,7 @@ Result<UsageFilter> read_whole_days(const Call& call, const Scope& scope) {
 Result<Grouping> read_grouping(const Call& call, Grouping fallback) {
   TRY(const auto names, call.fields().texts("group_by"));
   Grouping grouping;
+  std::size_t tag_count = 0;
   for (const std::string& name : names) {
     if (name == "day") {
       grouping.by_day = true;
@@ -83,8 +57,12 @@ Result<Grouping> read_grouping(const Call& call, Grouping fallback) {
       grouping.by_key = true;
     } else if (name == "model") {
       grouping.by_model = true;
+    } else if (name.starts_with(kTagPrefix) && tag_count < grouping.by_tags.size()) {
+      TRY(grouping.by_tags.at(tag_count++),
+          Tags::checked_name(name.substr(kTagPrefix.size()), "group_by"));
     } else if (name != "none") {
-      return invalid_field("group_by", "takes day, account, user, key and model, or none");
+      return invalid_field(
+          "group_by", "takes day, account, user, key, model and up to three of tag:NAME, or none");
     }
   }
   return names.empty() ? fallback : grouping;
@@ -109,6 +87,11 @@ Json group_json(const credits::UsageGroup& group, const Grouping& grouping) {
   }
   if (grouping.by_model) {
     json.set("model", group.model);
+  }
+  for (std::size_t index = 0; index < grouping.by_tags.size(); ++index) {
+    if (const std::string& name = grouping.by_tags.at(index); !name.empty()) {
+      json.set(std::string(kTagPrefix) + name, optional_text_json(group.tag_values.at(index)));
+    }
   }
   json.set("charges", group.sums.charges);
   json.set("input_tokens", group.sums.input_tokens);
@@ -169,8 +152,8 @@ struct Summary {
   }
 };
 
-constexpr Summary kOwnSummary{callers_own, {.by_day = true, .by_model = true}};
-constexpr Summary kAdminSummary{all_or_named_account, {.by_account = true}};
+Summary own_summary() { return {callers_own, {.by_day = true, .by_model = true}}; }
+Summary admin_summary() { return {all_or_named_account, {.by_account = true}}; }
 
 Json shortfall_json(const credits::Shortfall& shortfall) {
   const credits::Entry& entry = shortfall.entry;
@@ -194,7 +177,8 @@ Parameters filters_and(Parameters others) {
   others.insert(others.end(), {{"from", "The first day, such as 2030-01-01, in UTC"},
                                {"to", "The last day"},
                                {"key_id", "Only this key"},
-                               {"model", "Only this model, by its full id"}});
+                               {"model", "Only this model, by its full id"},
+                               {"tags", "Only what has these tags, such as project=apollo"}});
   return others;
 }
 
@@ -203,6 +187,7 @@ Parameters filters_and(Parameters others) {
 Json entry_json(const credits::Entry& entry) {
   const auto of_charge = [&](Json value) { return entry.is_charge() ? std::move(value) : Json(); };
   const bool is_shortfall = entry.kind == credits::movement::kShortfall.kind;
+  const bool is_debt = entry.kind == credits::movement::kDebt.kind;
   return Json::object({
       {"id", entry.id},
       {"created_at", format_time(entry.created_at)},
@@ -228,12 +213,14 @@ Json entry_json(const credits::Entry& entry) {
       {"prices", entry.prices.empty() ? Json() : Json::parse(entry.prices).value_or(Json())},
       {"reason", optional_text_json(entry.reason)},
       {"refers_to", optional_text_json(entry.refers_to.value_or(""))},
+      {"tags", Tags::from_stored(entry.tags).to_json()},
+      {"owed", is_debt ? Json(format_credits(entry.amount)) : Json()},
   });
 }
 
 Operations report_operations() {
   constexpr Parameter kRequest{"request_id", "Only the charges of this request"};
-  constexpr Parameter kGroupBy{"group_by", "Any of day,account,user,key,model; or none",
+  constexpr Parameter kGroupBy{"group_by", "Any of day,account,user,key,model,tag:NAME; or none",
                                Parameter::Type::kList};
   constexpr std::string_view kEntryColumns = "created_at id kind amount balance model reason";
   constexpr std::string_view kSumColumns =
@@ -247,12 +234,12 @@ Operations report_operations() {
        .run = list_own_charges,
        .is_paged = true},
       {.route = "GET /v1/usage/summary",
-       .summary = "Sum your usage, or a manager's whole account's, by day, user, key or model",
+       .summary = "Sum your usage, or a manager's whole account's, by day, user, key, model or tag",
        .parameters = filters_and({kGroupBy}),
        .columns = kSumColumns,
-       .run = [](const Call& call) { return kOwnSummary.page(call); },
+       .run = [](const Call& call) { return own_summary().page(call); },
        .export_rows = [](const Call& call,
-                         CsvExport& file) { return kOwnSummary.export_to(call, file); },
+                         CsvExport& file) { return own_summary().export_to(call, file); },
        .is_paged = true},
       {.route = "GET /v1/ledger",
        .summary = "List your charges with top-ups and all other entries, newest first",
@@ -272,12 +259,12 @@ Operations report_operations() {
       {.route = "GET /admin/usage",
        .command = "usage",
        .example = "--group-by account,model --from 2030-01-01",
-       .summary = "Sum usage by day, account, user, key or model",
+       .summary = "Sum usage by day, account, user, key, model or tag",
        .parameters = filters_and({kGroupBy, {"account", "Only this account"}}),
        .columns = kSumColumns,
-       .run = [](const Call& call) { return kAdminSummary.page(call); },
+       .run = [](const Call& call) { return admin_summary().page(call); },
        .export_rows = [](const Call& call,
-                         CsvExport& file) { return kAdminSummary.export_to(call, file); },
+                         CsvExport& file) { return admin_summary().export_to(call, file); },
        .is_paged = true},
       {.route = "GET /admin/shortfalls",
        .command = "shortfalls",

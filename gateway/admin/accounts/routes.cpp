@@ -122,7 +122,8 @@ Status serve(http::Exchange& exchange, const Operation& operation, Database& dat
 
 }  // namespace
 
-void add_routes(Database& database, http::Routes& routes) {
+void add_routes(Database& database, const std::function<void()>& catch_up_request_log,
+                http::Routes& routes) {
   for (const Operation& operation : all_operations()) {
     const std::size_t space = operation.route.find(' ');
     const std::string_view pattern = operation.route.substr(space + 1);
@@ -131,7 +132,10 @@ void add_routes(Database& database, http::Routes& routes) {
          .pattern = std::string(pattern),
          .access = pattern.starts_with("/admin/") ? http::Access::kAdmin : http::Access::kUser,
          .summary = std::string(operation.summary),
-         .handler = [operation, &database](http::Exchange& exchange) {
+         .handler = [operation, &database, catch_up_request_log](http::Exchange& exchange) {
+           if (operation.reads_request_log) {
+             catch_up_request_log();
+           }
            return serve(exchange, operation, database);
          }});
   }

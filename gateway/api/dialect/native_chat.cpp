@@ -170,6 +170,12 @@ std::optional<ParsedChat> outline_of(const forwarding::NativeRequest& request) {
   return outline;
 }
 
+// The vendors' own limits on metadata are far lower.
+Json tree_if_small(forwarding::JsonView value) {
+  constexpr std::size_t kMostBytes = 65536;
+  return value.raw().size() <= kMostBytes ? forwarding::tree_of(value) : Json();
+}
+
 // Sandboxes and stored files are reached through calls that block.
 bool may_block(const forwarding::NativeRequest& request) {
   return request.needs_translation || !request.file_blocks.empty() ||
@@ -218,6 +224,8 @@ Result<Json> tree_of_body(http::Exchange& exchange, const forwarding::NativeRequ
 
 Status run_native_chat(pipeline::Pipeline& pipeline, http::Exchange& exchange,
                        const NativeChat& chat) {
+  const forwarding::JsonView root = chat.request.root;
+  exchange.offer_tags(tree_if_small(root["metadata"]), tree_if_small(root["user"]));
   if (!may_block(chat.request)) {
     return answer(pipeline, exchange, chat, chat.request);
   }

@@ -135,6 +135,7 @@ std::int64_t bytes_of_vectors(const ModelSources& models, const chat::EmbeddingR
 
 Status embed(pipeline::Pipeline& pipeline, const ModelSources& models, http::Exchange& exchange) {
   TRY(const Json body, exchange.read_json());
+  exchange.offer_tags(body["metadata"], body["user"]);
   TRY(const ParsedEmbeddings parsed, parse_embeddings(body));
   TRY_OK(exchange.memory().grow(bytes_of_vectors(models, parsed.request)));
   TRY(const pipeline::EmbeddingReply reply,

@@ -50,6 +50,7 @@ Result<MediaBody> MediaBody::read_json(http::Exchange& exchange) {
   MediaBody body;
   TRY(body.fields, exchange.read_json());
   TRY_OK(JsonFields::of(body.fields));
+  exchange.offer_tags(body.fields["metadata"], body.fields["user"]);
   std::set<std::string_view> names;
   for (const JsonMember& member : body.fields.members()) {
     if (!names.insert(member.key).second) {
@@ -64,6 +65,9 @@ Result<MediaBody> MediaBody::read_form(http::Exchange& exchange) {
   TRY(body.form, http::read_form(exchange));
   for (const http::FormPart& part : body.form->parts) {
     const std::string_view stem = stem_of_field(part.name);
+    if (part.name == "user") {
+      exchange.offer_tag("user", part.content);
+    }
     if (stem == "fallbacks") {
       body.fields.slot(stem).push(part.content);
     } else if (std::optional<Json> value = value_of_read_field(stem, part.content)) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/event_loop.h"
+#include "common/request_notes.h"
 #include "common/waiting.h"
 #include "gateway/providers/clouds/aws_frames.h"
 #include "gateway/providers/clouds/cloud.h"
@@ -113,6 +114,13 @@ class Attempt {
     }
   }
 
+  static void note_first_token() {
+    if (RequestNotes* notes = RequestNotes::current();
+        notes != nullptr && notes->first_token_us == 0) {
+      notes->first_token_us = steady_us();
+    }
+  }
+
   // The deep work of routing is over. Giving its stack back is worth a system call only in a crowd.
   void trim_stack() const {
     if (Fiber* fiber = Fiber::current();
@@ -165,6 +173,7 @@ class Attempt {
     last_bytes_ = steady_ms();
     if (*had_output) {
       if (!last_output_) {
+        note_first_token();
         trim_stack();
       }
       last_output_ = last_bytes_;

@@ -8,6 +8,10 @@
 
 #include "common/crypto.h"
 #include "common/log.h"
+#include "common/request_notes.h"
+#include "common/text.h"
+#include "common/waiting.h"
+#include "gateway/providers/calls/quotations.h"
 #include "gateway/providers/calls/retry_plan.h"
 
 namespace sandgate::upstream {
@@ -70,8 +74,10 @@ class Attempts {
   AttemptOutcome attempt(const Credential& credential) {
     Provider& provider = call_.provider;
     answer_.restart([&provider, &credential] { provider.record_success(credential); });
+    const std::int64_t began_us = steady_us();
     AttemptOutcome outcome = make_attempt(
         transport_, {provider, credential, call_.request, policy_, call_.is_stream}, answer_);
+    note(credential, began_us, outcome);
     if (!outcome.setback) {
       return outcome;
     }
@@ -83,6 +89,29 @@ class Attempts {
                                             {"detail", outcome.setback->summary}});
     }
     return outcome;
+  }
+
+  void note(const Credential& credential, std::int64_t began_us,
+            const AttemptOutcome& outcome) const {
+    constexpr int kAnswered = 200;
+    RequestNotes* notes = RequestNotes::current();
+    if (notes == nullptr) {
+      return;
+    }
+    RequestNotes::Attempt attempt{.model = call_.model.id,
+                                  .provider_key_id = credential.key.id,
+                                  .began_us = began_us,
+                                  .ended_us = steady_us(),
+                                  .status = kAnswered};
+    if (const std::optional<Setback>& setback = outcome.setback) {
+      const std::string words = off_loop_if(!setback->words.empty(), [&] {
+        return without_quotations(setback->words, call_.request.body);
+      });
+      attempt.status = setback->http_status;
+      attempt.error_code = setback->error.reason.empty() ? "cancelled" : setback->error.reason;
+      attempt.error = trim(setback->summary + " " + words);
+    }
+    notes->add(std::move(attempt));
   }
 
   [[nodiscard]] Error with_retirement(Error error) const {

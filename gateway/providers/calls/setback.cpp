@@ -94,6 +94,8 @@ Setback cancelled_setback() {
 Setback setback_of(const providers::ProviderFault& fault, std::string_view provider,
                    int http_status, std::string_view secret) {
   Setback setback = classify(fault.kind, provider, http_status);
+  setback.http_status = http_status;
+  setback.words = without_key(fault.message, secret);
   if (fault.is_failed_answer) {
     // A prompt can cause this, so it says nothing of the provider's health. A retry would be
     // billed.

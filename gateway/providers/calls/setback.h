@@ -28,6 +28,8 @@ struct Setback {
   bool is_billed = false;  // The model did its work, and the provider charges for it.
   Error error;             // For the client. Its retry_after_ms is the provider's delay.
   std::string summary;     // For logs and the admin API: none of the provider's own words.
+  int http_status = 0;
+  std::string words;  // The provider's, without the key. They may quote the prompt.
 };
 
 // Providers quote keys in part too, with the middle starred out.

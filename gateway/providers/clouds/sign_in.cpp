@@ -102,14 +102,6 @@ void SignIn::forget() {
   grant_.expires_at = std::min(grant_.expires_at, next_fetch_at_);
 }
 
-std::string form_of(FormFields fields) {
-  std::vector<std::string> pairs;
-  for (const auto& [name, value] : fields) {
-    pairs.push_back(fmt::format("{}={}", name, percent_encode(value)));
-  }
-  return join(pairs, "&");
-}
-
 Result<std::string> fetch_for_sign_in(http::BlockingClient& client, http::BlockingCall call) {
   call.timeout = kSignInTimeout;
   call.max_reply_bytes = kMaxSignInBytes;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -12,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/json.h"
+#include "common/url.h"
 #include "gateway/http/client/blocking_client.h"
 
 namespace sandgate::providers {
@@ -51,9 +51,6 @@ class SignIn {
 
 // For the clouds' own sign-ins. An error never quotes the reply, which names the operator's
 // account.
-
-using FormFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
-std::string form_of(FormFields fields);
 
 Result<std::string> fetch_for_sign_in(http::BlockingClient& client, http::BlockingCall call);
 Result<Json> post_form(http::BlockingClient& client, std::string url, const std::string& form);
