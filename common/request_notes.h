@@ -24,7 +24,8 @@ struct RequestNotes {
     std::int64_t ended_us = 0;
     int status = 0;  // The provider's, or 0 if it sent none.
     std::string error_code;
-    std::string error;
+    std::string error;  // With the provider's words, which can tell of the operator's account.
+    std::string public_error;
     std::optional<TokenUsage> usage;  // Set if it was charged.
   };
 

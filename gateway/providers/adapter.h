@@ -43,6 +43,7 @@ struct ProviderFault {
   // says nothing about the provider's health.
   bool is_failed_answer = false;
   std::string_view advice;  // For the operator: which setting would mend it. A literal.
+  std::string own_words;    // The provider's, which can tell of the operator's account.
 };
 
 template <typename T>

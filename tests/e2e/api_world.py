@@ -26,6 +26,9 @@ class World:
     def credentials(self, path, access):
         if access == "public":
             return {}
+        if re.match("/v1/(account|members|invitations)", path):
+            self.admin.call("PATCH", f"/admin/users/{self.member}", {"is_manager": True})
+            return self.session
         if path.startswith("/web/"):
             return self.session
         return {"Authorization": f"Bearer {ADMIN_KEY if access == 'admin' else self.user.key}"}
@@ -55,6 +58,8 @@ class World:
             return self.archive
         if not isinstance(example, dict):
             return example
+        if path == "/web/sign-up":
+            return {"username": self.username, "password": PASSWORD}
         if "username" in example:
             assert self.session  # Made first, since it voids the member's other links.
         return {
@@ -70,7 +75,14 @@ class World:
             "conversations": lambda: self.conversation,
             "files": lambda: "notes.txt",
             "keys": lambda: self.user.call("POST", "/v1/keys", {"name": "spare"})["id"],
+            "members": lambda: self._as_member("POST", "/v1/members", {"name": "other"}).json()[
+                "id"
+            ],
             "models": lambda: MODELS["openai"],
+            "payments": lambda: self.user.call("POST", "/v1/credits/checkout", {"amount": "5"})[
+                "id"
+            ],
+            "requests": lambda: self.user.get("/v1/files/none").headers["X-Request-Id"],
             "providers": lambda: SPARE_PROVIDER,
             "responses": lambda: self.response,
             "secrets": lambda: self.secret,

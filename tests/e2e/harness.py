@@ -29,6 +29,11 @@ def with_backend(config, backend):
     return config.replace("[sandbox]\n", line) if "[sandbox]\n" in config else f"{config}\n{line}"
 
 
+def error_in(reply):
+    assert reply.is_error, reply.text
+    return reply.json()["error"]
+
+
 class Client(httpx.Client):
     """An HTTP client with one key."""
 

@@ -24,10 +24,10 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """Opens pages that must raise no error, break no CSP rule and ask no other host."""
+    """Opens pages that must raise no error, break no CSP rule and ask no host but `others`."""
     contexts, faults = [], []
 
-    def open_at(url, user=None, **options):
+    def open_at(url, user=None, others=(), **options):
         origin = url.partition("/#")[0]
         defaults = {"viewport": DESKTOP, "locale": "en-US", "reduced_motion": "reduce"}
         context = browser.new_context(**{**defaults, **options}, base_url=origin)
@@ -38,7 +38,10 @@ def open_page(browser):
             context.add_cookies([{"name": "sandgate_session", "value": cookie, "url": origin}])
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("request", lambda sent: sent.url.startswith(origin) or faults.append(sent.url))
+        page.on(
+            "request",
+            lambda sent: sent.url.startswith((origin, *others)) or faults.append(sent.url),
+        )
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.goto(url)
         return page

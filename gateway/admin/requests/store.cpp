@@ -29,7 +29,7 @@ std::string safe_message(const RequestNotes& notes) {
   constexpr std::size_t kLongestField = 100;
   const Error& error = *notes.failure;
   if (!notes.attempts.empty() && notes.attempts.back().error_code == error.reason) {
-    return notes.attempts.back().error;
+    return notes.attempts.back().public_error;
   }
   switch (error.code) {
     case Code::kUnauthenticated:
@@ -69,13 +69,13 @@ Json stored_details(const RequestNotes& notes) {
   return details;
 }
 
-Json attempt_json(const Json& stored) {
+Json attempt_json(const Json& stored, bool is_for_admin) {
   return Json::object({{"model", stored.at(0)},
-                       {"provider_key_id", stored.at(1)},
+                       {"provider_key_id", is_for_admin ? stored.at(1) : Json()},
                        {"status", stored.at(2).as_int() == 0 ? Json() : stored.at(2)},
                        {"duration_ms", stored.at(3)},
                        {"error_code", null_if_empty(stored.at(4).as_string())},
-                       {"error", null_if_empty(stored.at(5).as_string())}});
+                       {"error", null_if_empty(stored.at(is_for_admin ? 6 : 5).as_string())}});
 }
 
 Json execution_json(const Json& stored) {
@@ -85,7 +85,7 @@ Json execution_json(const Json& stored) {
                        {"cost", format_credits(stored.at(3).as_int())}});
 }
 
-Json list_of(const Json& stored, Json (*to_json)(const Json&)) {
+Json list_of(const Json& stored, const std::function<Json(const Json&)>& to_json) {
   Json list = Json::array();
   for (const Json& item : stored.items()) {
     list.push(to_json(item));
@@ -93,33 +93,35 @@ Json list_of(const Json& stored, Json (*to_json)(const Json&)) {
   return list;
 }
 
-Json request_json(const Row& row) {
+Json request_json(const Row& row, bool is_for_admin) {
   const Json details = Json::parse(row.text(5)).value_or(Json());
   const auto text = [&details](std::size_t index) {
     return null_if_empty(details.at(index).as_string());
   };
-  return Json::object({{"request_id", row.text(0)},
-                       {"created_at", format_time(time_of_id(row.text(0)).value_or(0))},
-                       {"route", details.at(0)},
-                       {"status", details.at(1)},
-                       {"error_code", null_if_empty(row.text(4))},
-                       {"error", text(2)},
-                       {"account_id", null_if_empty(row.text(1))},
-                       {"account_name", null_if_empty(row.text(6))},
-                       {"user_id", null_if_empty(row.text(2))},
-                       {"user_name", null_if_empty(row.text(7))},
-                       {"key_id", text(3)},
-                       {"requested_model", text(4)},
-                       {"model", null_if_empty(row.text(3))},
-                       {"route_reason", text(5)},
-                       {"duration_ms", details.at(6)},
-                       {"first_token_ms", details.at(7)},
-                       {"input_tokens", details.at(8)},
-                       {"output_tokens", details.at(9)},
-                       {"cost", format_credits(details.at(10).as_int())},
-                       {"tags", Tags::from_stored(details.at(11).as_string()).to_json()},
-                       {"attempts", list_of(details.at(12), attempt_json)},
-                       {"executions", list_of(details.at(13), execution_json)}});
+  return Json::object(
+      {{"request_id", row.text(0)},
+       {"created_at", format_time(time_of_id(row.text(0)).value_or(0))},
+       {"route", details.at(0)},
+       {"status", details.at(1)},
+       {"error_code", null_if_empty(row.text(4))},
+       {"error", text(2)},
+       {"account_id", null_if_empty(row.text(1))},
+       {"account_name", null_if_empty(row.text(6))},
+       {"user_id", null_if_empty(row.text(2))},
+       {"user_name", null_if_empty(row.text(7))},
+       {"key_id", text(3)},
+       {"requested_model", text(4)},
+       {"model", null_if_empty(row.text(3))},
+       {"route_reason", text(5)},
+       {"duration_ms", details.at(6)},
+       {"first_token_ms", details.at(7)},
+       {"input_tokens", details.at(8)},
+       {"output_tokens", details.at(9)},
+       {"cost", format_credits(details.at(10).as_int())},
+       {"tags", Tags::from_stored(details.at(11).as_string()).to_json()},
+       {"attempts", list_of(details.at(12),
+                            [=](const Json& each) { return attempt_json(each, is_for_admin); })},
+       {"executions", list_of(details.at(13), execution_json)}});
 }
 
 // LEAD repeats one of the conditions in a form that an index serves.
@@ -227,8 +229,10 @@ Result<credits::Page<Json>> Store::search(const std::string& asker, const Filter
     }
     std::ranges::sort(rows, std::greater(),
                       [](const Row& row) -> const std::string& { return row.text(0); });
-    return credits::page_of(rows, page, request_json,
-                            [](const Json& request) { return request["request_id"].as_string(); });
+    return credits::page_of(
+        rows, page,
+        [&asker](const Row& row) { return request_json(row, asker == credits::kAdminReports); },
+        [](const Json& request) { return request["request_id"].as_string(); });
   });
 }
 

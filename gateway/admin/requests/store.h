@@ -31,7 +31,8 @@ class Store {
   explicit Store(Database& database) : database_(&database) {}
 
   Status add(std::span<const RequestNotes> requests);
-  // Newest first, as the API shows them. The searches of one `asker` take turns.
+  // Newest first, as the API shows them. The searches of one `asker` take turns, and only
+  // kAdminReports gets all of the providers' words.
   Result<credits::Page<Json>> search(const std::string& asker, const Filter& filter,
                                      const credits::PageRequest& page);
   // Erases those that are older, and the oldest of any beyond `most`.

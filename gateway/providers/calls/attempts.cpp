@@ -110,6 +110,9 @@ class Attempts {
       attempt.status = setback->http_status;
       attempt.error_code = setback->error.reason.empty() ? "cancelled" : setback->error.reason;
       attempt.error = trim(setback->summary + " " + words);
+      const bool is_about_request =
+          setback->blame == Blame::kCaller || setback->blame == Blame::kModel;
+      attempt.public_error = is_about_request ? attempt.error : setback->summary;
     }
     notes->add(std::move(attempt));
   }

@@ -95,7 +95,7 @@ Setback setback_of(const providers::ProviderFault& fault, std::string_view provi
                    int http_status, std::string_view secret) {
   Setback setback = classify(fault.kind, provider, http_status);
   setback.http_status = http_status;
-  setback.words = without_key(fault.message, secret);
+  setback.words = without_key(fault.own_words.empty() ? fault.message : fault.own_words, secret);
   if (fault.is_failed_answer) {
     // A prompt can cause this, so it says nothing of the provider's health. A retry would be
     // billed.

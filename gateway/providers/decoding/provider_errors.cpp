@@ -252,7 +252,8 @@ ProviderFault classify_error(int http_status, const Json& body) {
   const Kind kind = kind_of(http_status, report);
   return {.kind = kind,
           .message = describe(kind, http_status, report),
-          .retry_after = retry_delay(report.error)};
+          .retry_after = retry_delay(report.error),
+          .own_words = std::string(utf8_head(report.message, kMaxRelayedBytes))};
 }
 
 ProviderFault classify_inline_error(const Json& event) {

@@ -4,9 +4,10 @@ import re
 from types import SimpleNamespace
 
 import pytest
-from account_support import user_id_of
+from account_support import make_manager, user_id_of
 from harness import Client, Gateway
 from standin import MODELS
+from stripe_support import Stripe
 from web_client import WebUser, link_token
 
 PRIVATE = "private-words"
@@ -19,10 +20,19 @@ PUBLIC = {
     "GET /",
     "GET /assets/{name}",
     "POST /web/session",
+    "GET /web/sign-in-options",
+    "POST /web/sign-up",
     "DELETE /web/session",
     "POST /web/links/inspect",
     "POST /web/links/redeem",
 }
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory, stand_in):
+    folder = tmp_path_factory.mktemp("gateway")
+    with Stripe() as stripe, Gateway(folder, env={**stand_in.env, **stripe.env}) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +61,12 @@ def owner(gateway):
     stored = user.post("/v1/files", data={"purpose": "user_data"}, **upload).json()
     container = user.call("POST", "/v1/containers", {"name": PRIVATE})
     inside = user.post(f"/v1/containers/{container['id']}/files", **upload).json()
+    make_manager(gateway, user)
+    member = user.call("POST", "/v1/members", {"name": PRIVATE})
     user.things = {
+        "/v1/members/": [member["id"]],
+        "/v1/requests/": [user.call("GET", "/v1/requests")["data"][0]["request_id"]],
+        "/v1/payments/": [user.call("POST", "/v1/credits/checkout", {"amount": "5.00"})["id"]],
         "/v1/files/": [stored["id"]],
         "/v1/containers/": [container["id"], inside["id"]],
         "/web/conversations/": [chat.id, chat.last_turn_id],

@@ -10,6 +10,7 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
+from account_support import user_id_of
 from harness import Client, Gateway
 from paid_requests import (
     Load,
@@ -247,3 +248,11 @@ def test_a_frozen_node_delays_only_the_account_that_it_has_locked(cluster, provi
             assert not waiting.done()
         assert waiting.result().status_code == 200
     assert_verified(node)
+
+
+def test_an_allowance_holds_across_nodes(cluster):
+    node = cluster.nodes[0]
+    user = node.new_user()
+    node.admin.call("PATCH", f"/admin/users/{user_id_of(node, user)}", {"spending_cap": "0.042"})
+    assert set(all_at_once(cluster.url, user.key, 90)) == {200, 402}
+    assert Decimal("0.038") <= 10 - user.balance() <= Decimal("0.042")

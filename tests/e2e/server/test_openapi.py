@@ -18,13 +18,14 @@ from schemathesis.checks import (
     response_schema_conformance,
 )
 from standin import MODELS, NO_RETRIES
+from stripe_support import Stripe
 
 CASES = int(os.environ.get("SANDGATE_API_CASES", "5"))
 SEED = 1
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
 # Generated package names must not be looked up anywhere.
 CONFIG = NO_RETRIES + "[sandbox]\npool_size = 0\n[sandbox.packages]\nenabled = false\n"
-CONFIG += '[catalogue]\nsource = "/dev/null"\n'
+CONFIG += '[catalogue]\nsource = "/dev/null"\n[web]\nsign_up = true\n'
 
 
 def operations_of(document):
@@ -50,7 +51,8 @@ OPERATIONS = operations_of(DOCUMENT)
 
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory, stand_in):
-    with Gateway(tmp_path_factory.mktemp("gateway"), CONFIG, stand_in.env) as running:
+    folder = tmp_path_factory.mktemp("gateway")
+    with Stripe() as stripe, Gateway(folder, CONFIG, {**stand_in.env, **stripe.env}) as running:
         yield running
 
 

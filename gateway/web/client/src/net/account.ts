@@ -13,6 +13,8 @@ export interface KeyLimits {
 
 export interface KeySettings extends KeyLimits {
   name: string;
+  /** An object when it is read, and "name=value,name=value" when it is written. */
+  tags: Record<string, string> | string | null;
   /** An admin's new key gets a user of its own without this. */
   user_id?: string;
 }
@@ -34,12 +36,15 @@ export interface Entry {
   balance: string;
   model: string | null;
   reason: string | null;
+  owed: string | null;
 }
 
 export interface UsageGroup {
   day: string;
   model: string;
   account_name: string;
+  user_name: string;
+  [tag: `tag:${string}`]: string | null;
   charges: number;
   input_tokens: number;
   output_tokens: number;

@@ -1,21 +1,15 @@
 import { keysAt, type KeySettings } from "./account";
 import { call, get, getAll, type Page } from "./http";
 import type { Credits } from "./session";
+import type { Member, MemberDefaults } from "./team";
 
-export interface Account extends Credits {
+export interface Account extends Credits, MemberDefaults {
   id: string;
   name: string;
   status: "active" | "suspended";
   low_balance: string | null;
   default_user_id: string;
   created_at: string;
-}
-
-export interface User {
-  id: string;
-  name: string;
-  is_admin: boolean;
-  is_manager: boolean;
 }
 
 export interface Shortfall {
@@ -93,14 +87,21 @@ export const transfer = (
   once?: string,
 ) => call("POST", `${at(id)}/${kind}`, body, once ? { "Idempotency-Key": once } : {});
 
-export const listUsers = (account: string, after?: string) =>
-  get<Page<User>>(`${at(account)}/users`, { after });
-export const allUsers = (account: string) => getAll<User>(`${at(account)}/users`, { limit: 1000 });
-export const setManager = (id: string, isManager: boolean) =>
-  call("PATCH", `/admin/users/${id}`, { is_manager: isManager });
-export const createUser = (account: string, user: Omit<User, "id">) =>
-  call<User>("POST", `${at(account)}/users`, user);
-export const deleteUser = (id: string) => call("DELETE", `/admin/users/${id}`);
+export interface RecurringTopUp {
+  amount: string | null;
+  period: string;
+}
+
+export const getRecurringTopUp = (id: string) => get<RecurringTopUp>(`${at(id)}/recurring-topup`);
+export const setRecurringTopUp = (id: string, topUp: RecurringTopUp) =>
+  call("POST", `${at(id)}/recurring-topup`, topUp);
+
+export const allUsers = (account: string) =>
+  getAll<Member>(`${at(account)}/users`, { limit: 1000 });
+export const createUser = (
+  account: string,
+  user: Pick<Member, "name" | "is_admin" | "is_manager">,
+) => call<Member>("POST", `${at(account)}/users`, user);
 export const issueLink = (id: string) =>
   call<{ path: string; expires_at: string }>("POST", `/admin/users/${id}/sign-in-link`);
 

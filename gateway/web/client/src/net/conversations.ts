@@ -64,7 +64,7 @@ export interface Answer {
   cost?: string;
   cost_is_estimate?: boolean;
   limit_reached?: string;
-  error?: { status: number; code: string; message: string };
+  error?: { status: number; code: string; message: string; request_id?: string };
 }
 
 export interface Turn {

@@ -20,6 +20,8 @@ export interface Page<T> {
 
 export interface RequestOptions {
   body?: unknown;
+  /** Sent as it is, in place of JSON. */
+  raw?: Blob;
   headers?: Record<string, string>;
   signal?: AbortSignal;
 }
@@ -43,7 +45,7 @@ export async function send(method: string, path: string, options: RequestOptions
   const hasBody = options.body !== undefined;
   const response = await fetch(path, {
     method,
-    body: hasBody ? JSON.stringify(options.body) : null,
+    body: hasBody ? JSON.stringify(options.body) : (options.raw ?? null),
     signal: options.signal ?? null,
     headers: {
       "X-CSRF-Token": credentials.csrfToken,

@@ -15,10 +15,20 @@ const PHRASES: Record<string, Phrase> = {
   max_cost_too_low: "This could cost more than one answer may. Pick a cheaper model, or send less.",
   demo_needs_code: "The demo does nothing but run code. Switch code on to use it.",
   attachment_not_found: "An attached file is no longer in the workspace. Attach it again.",
+  passwords_off: "This server takes no passwords. Use single sign-on.",
+  sso_unavailable: "The identity provider cannot be reached. Try again in a few minutes.",
+  sso_refused:
+    "The identity provider did not confirm the sign-in. If it happens again, an admin finds the cause in the server's log.",
+  sso_expired: "This sign-in took too long, or began in another browser.",
+  sso_not_allowed: "You have no access to this server. Ask an admin to add your group.",
+  sso_no_account: "The account for your group does not exist. Tell an admin.",
+  sso_identity_taken: "That identity is already connected to another user.",
+  account_suspended: "This account is suspended. Ask your administrator.",
+  stripe_unavailable: "Stripe cannot be reached. Nothing was charged. Try again later.",
 };
 
 export function explain(error: unknown): string {
   const { code = "", message } = (error ?? {}) as { code?: string; message?: string };
-  const phrase = PHRASES[code];
+  const phrase = Object.hasOwn(PHRASES, code) && PHRASES[code];
   return phrase ? t(phrase) : (message ?? t("Something went wrong."));
 }

@@ -37,3 +37,8 @@ export const formatTime = (time: string) =>
 /** For "2026-01-31", a day in UTC. */
 export const formatDay = (day: string) =>
   new Date(day).toLocaleDateString(locale(), { month: "short", day: "numeric", timeZone: "UTC" });
+
+export const formatTags = (tags: Record<string, string> | null) =>
+  Object.entries(tags ?? {})
+    .map(([name, value]) => `${name}=${value}`)
+    .join(", ");

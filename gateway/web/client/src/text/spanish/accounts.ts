@@ -4,8 +4,6 @@ export const accounts = {
     "Con una clave, un programa usa los modelos y el entorno aislado con cargo a este saldo.",
   "A negative amount takes credit away.": "Un importe negativo resta saldo.",
   "A new user of its own": "Un usuario nuevo y propio",
-  "A sign-in link invites someone, or resets a forgotten password.":
-    "Un enlace de acceso sirve para invitar a alguien o restablecer una contraseña olvidada.",
   "A voucher is a code that adds credit once, to the account of whoever redeems it.":
     "Un cupón es un código que añade saldo una vez a la cuenta de quien lo canjea.",
   "API key": "Clave de API",

@@ -2,5 +2,6 @@ import { accounts } from "./accounts";
 import { chat } from "./chat";
 import { models } from "./models";
 import { personal } from "./personal";
+import { team } from "./team";
 
-export const spanish = { ...chat, ...accounts, ...models, ...personal };
+export const spanish = { ...chat, ...accounts, ...models, ...personal, ...team };

@@ -1,19 +1,15 @@
 import type { KeySettings } from "../../net/account";
-import { t, type Phrase } from "../../text/i18n";
+import { formatTags } from "../../text/format";
+import { t } from "../../text/i18n";
 import { showForm } from "../ui/dialogs";
-import { AmountField, Field, SelectField, type Fields } from "../ui/forms";
-import { editableAmount, readAmount, readCount } from "./typedNumbers";
+import { Field, SelectField, type Fields } from "../ui/forms";
+import { CapFields, readCap } from "./caps";
+import { readCount } from "./typedNumbers";
 
 export interface KeyHolder {
   id: string;
   name: string;
 }
-
-export const CAP_PERIODS: Record<string, Phrase> = {
-  month: "per month",
-  day: "per day",
-  lifetime: "in all",
-};
 
 const dayOf = (time?: string | null) => time?.slice(0, 10) ?? "";
 
@@ -22,14 +18,13 @@ function readSettings(field: Fields, before?: KeySettings): KeySettings {
   const models = field("allowed_models")
     .split(/[\s,]+/)
     .filter(Boolean);
-  const cap = readAmount(field("spending_cap")) || null;
   // The field shows only the day, so an untouched one keeps its time.
   const expiry =
     field("expires_at") === dayOf(before?.expires_at) ? before?.expires_at : field("expires_at");
   return {
     name: field("name"),
-    spending_cap: cap,
-    cap_period: cap && field("cap_period"),
+    ...readCap(field),
+    tags: field("tags") || null,
     allowed_models: models.length > 0 ? models : null,
     expires_at: expiry || null,
     requests_per_minute: count("requests_per_minute"),
@@ -52,7 +47,6 @@ function HolderField({ holders }: { holders: KeyHolder[] }) {
 }
 
 function KeyFields({ given, holders }: { given: Partial<KeySettings>; holders?: KeyHolder[] }) {
-  const periods = Object.entries(CAP_PERIODS).map(([id, text]): [string, string] => [id, t(text)]);
   const limit = (
     name: "requests_per_minute" | "tokens_per_minute" | "concurrency",
     label: string,
@@ -65,18 +59,7 @@ function KeyFields({ given, holders }: { given: Partial<KeySettings>; holders?: 
       {holders && <HolderField holders={holders} />}
       <p class="muted">{t("Each limit is off while it is empty.")}</p>
       <div class="field-grid">
-        <AmountField
-          name="spending_cap"
-          label={t("Spending cap")}
-          initial={editableAmount(given.spending_cap)}
-          isOptional
-        />
-        <SelectField
-          name="cap_period"
-          label={t("Period")}
-          options={periods}
-          initial={(given.spending_cap && given.cap_period) || "month"}
-        />
+        <CapFields label={t("Spending cap")} given={given} />
         {limit("requests_per_minute", t("Requests per minute"))}
         {limit("tokens_per_minute", t("Tokens per minute"))}
         {limit("concurrency", t("Requests at once"))}
@@ -93,6 +76,13 @@ function KeyFields({ given, holders }: { given: Partial<KeySettings>; holders?: 
         label={t("Allowed models")}
         placeholder="claude, openai/*"
         initial={given.allowed_models?.join(", ")}
+        isOptional
+      />
+      <Field
+        name="tags"
+        label={t("Tags")}
+        placeholder="project=apollo"
+        initial={typeof given.tags === "object" ? formatTags(given.tags) : given.tags}
         isOptional
       />
     </>

@@ -12,7 +12,8 @@ import { Badge, Button, IconButton, Segments } from "../ui/controls";
 import { confirmLoss, showDialog } from "../ui/dialogs";
 import { actionsColumn, Copyable, PagedTable, Section, type Column } from "../ui/layout";
 import { Empty } from "../ui/states";
-import { CAP_PERIODS, showKeyForm, type KeyHolder } from "./KeyForm";
+import { CAP_PERIODS } from "./caps";
+import { showKeyForm, type KeyHolder } from "./KeyForm";
 
 function Snippets({ apiKey }: { apiKey: string }) {
   const [snippet, setSnippet] = useState(SNIPPETS[0]!);

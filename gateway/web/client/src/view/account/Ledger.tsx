@@ -15,6 +15,11 @@ const KINDS: Record<string, Phrase> = {
   embedding: "Embedding",
   execution: "Code run",
   shortfall: "Paid by the operator",
+  payment: "Card payment",
+  payment_reversal: "Payment taken back",
+  payment_reinstated: "Payment given back",
+  debt: "Owed",
+  repayment: "Debt repaid",
 };
 
 function kindOf({ kind }: Entry): string {
@@ -22,7 +27,8 @@ function kindOf({ kind }: Entry): string {
   return phrase ? t(phrase) : kind;
 }
 
-function Amount({ amount }: Entry) {
+function Amount({ amount, owed }: Entry) {
+  if (owed) return <>({formatMoney(owed)})</>;
   return Number(amount) > 0 ? (
     <span class="good">+{formatMoney(amount)}</span>
   ) : (

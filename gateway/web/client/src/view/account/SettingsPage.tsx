@@ -1,10 +1,10 @@
-import { changePassword } from "../../net/session";
+import { changePassword, connectSignOn } from "../../net/session";
 import { theme, type Theme } from "../../state/preferences";
-import { adoptSession } from "../../state/session";
-import { notify } from "../../state/toasts";
+import { adoptSession, session } from "../../state/session";
+import { attempt, notify } from "../../state/toasts";
 import { t } from "../../text/i18n";
 import { LanguageChoice, NewPasswordField } from "../shell/SignIn";
-import { Segments } from "../ui/controls";
+import { Button, Segments } from "../ui/controls";
 import { Field, Form, type Fields } from "../ui/forms";
 import { Section } from "../ui/layout";
 
@@ -33,19 +33,35 @@ export function SettingsPage() {
       <Section title={t("Language")}>
         <LanguageChoice />
       </Section>
-      <Section title={t("Password")} about={t("Changing it signs you out everywhere else.")}>
-        <div class="card narrow">
-          <Form submit={t("Change password")} onSubmit={savePassword}>
-            <Field
-              name="current"
-              type="password"
-              label={t("Current password")}
-              autocomplete="current-password"
-            />
-            <NewPasswordField />
-          </Form>
-        </div>
-      </Section>
+      {session.value?.can_connect_sign_on && (
+        <Section
+          title={t("Single sign-on")}
+          about={t("Connect it to keep your conversations when you sign in that way.")}
+        >
+          <div class="actions">
+            <Button
+              onClick={() => attempt(connectSignOn().then(({ url }) => location.assign(url)))}
+            >
+              {t("Connect")}
+            </Button>
+          </div>
+        </Section>
+      )}
+      {session.value?.has_password && (
+        <Section title={t("Password")} about={t("Changing it signs you out everywhere else.")}>
+          <div class="card narrow">
+            <Form submit={t("Change password")} onSubmit={savePassword}>
+              <Field
+                name="current"
+                type="password"
+                label={t("Current password")}
+                autocomplete="current-password"
+              />
+              <NewPasswordField />
+            </Form>
+          </div>
+        </Section>
+      )}
     </>
   );
 }

@@ -2,15 +2,33 @@ import { ChartColumn } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { sumUsage, type UsageGroup } from "../../net/account";
 import { useResource } from "../../state/loading";
+import { session } from "../../state/session";
 import { lastDays, MOST_SERIES, roundCeiling, sum, toSeries, type Series } from "../../state/usage";
 import { formatCompact, formatDay, formatMoney, formatNumber } from "../../text/format";
 import { t } from "../../text/i18n";
 import { Segments } from "../ui/controls";
+import { Field, Form } from "../ui/forms";
 import { CsvLink, Figure, Section, Table, type Column } from "../ui/layout";
 import { Empty, Loaded } from "../ui/states";
 
 const PERIODS = [7, 30, 90];
-type Grouping = "model" | "account";
+type Choice = "model" | "account" | "user" | "tag";
+type Grouping = Exclude<Choice, "tag"> | `tag:${string}`;
+
+function nameIn(group: UsageGroup, by: Grouping): string {
+  if (by === "model") return group.model;
+  if (by === "account" || by === "user") return group[`${by}_name`];
+  return group[by] ?? t("Without this tag");
+}
+
+function titleOf(by: Grouping): string {
+  const titles: Record<string, string> = {
+    model: t("Model"),
+    account: t("Account"),
+    user: t("Name"),
+  };
+  return titles[by] ?? by.slice("tag:".length);
+}
 
 // The smaller series share the last colour.
 const colourOf = (rank: number) => `series-${Math.min(rank + 1, MOST_SERIES)}`;
@@ -48,7 +66,7 @@ function Report({ groups, days, by }: { groups: UsageGroup[]; days: string[]; by
   if (groups.length === 0) {
     return <Empty icon={ChartColumn} title={t("Nothing was spent in this period")} />;
   }
-  const series = toSeries(groups, (group) => (by === "model" ? group.model : group.account_name));
+  const series = toSeries(groups, (group) => nameIn(group, by));
   const legend = (one: Series) => (
     <span class="with-icon">
       <span class={`swatch ${colourOf(series.indexOf(one))}`} />
@@ -56,7 +74,7 @@ function Report({ groups, days, by }: { groups: UsageGroup[]; days: string[]; by
     </span>
   );
   const columns: Column<Series>[] = [
-    { title: by === "model" ? t("Model") : t("Account"), cell: legend },
+    { title: titleOf(by), cell: legend },
     { title: t("Charges"), class: "right", cell: (one) => formatNumber(one.charges) },
     { title: t("Tokens"), class: "right", cell: (one) => formatCompact(one.tokens) },
     { title: t("Cost"), class: "right", cell: (one) => formatMoney(one.cost) },
@@ -77,19 +95,19 @@ function Report({ groups, days, by }: { groups: UsageGroup[]; days: string[]; by
 
 export function SpendReport({ path, hasAccounts }: { path: string; hasAccounts?: boolean }) {
   const [period, setPeriod] = useState(30);
-  const [by, setBy] = useState<Grouping>("model");
+  const [choice, setChoice] = useState<Choice>("model");
+  const [tag, setTag] = useState("project");
+  const by: Grouping = choice === "tag" ? `tag:${tag}` : choice;
   const days = lastDays(period);
   const usage = useResource(() => sumUsage(path, days[0]!, by), [period, by]);
-  const groupings: [Grouping, string][] = [
-    ["model", t("By model")],
-    ["account", t("By account")],
-  ];
+  const groupings: [Choice, string][] = [["model", t("By model")]];
+  if (hasAccounts) groupings.push(["account", t("By account")]);
+  if (session.value?.is_manager) groupings.push(["user", t("By person")]);
+  groupings.push(["tag", t("By tag")]);
   const periods = PERIODS.map((count): [number, string] => [count, t("{count} days", { count })]);
   const actions = (
     <>
-      {hasAccounts && (
-        <Segments label={t("Grouping")} value={by} options={groupings} onChange={setBy} />
-      )}
+      <Segments label={t("Grouping")} value={choice} options={groupings} onChange={setChoice} />
       <Segments label={t("Period")} value={period} options={periods} onChange={setPeriod} />
       <CsvLink path={path} query={{ from: days[0], group_by: `day,${by}` }} />
     </>
@@ -102,6 +120,16 @@ export function SpendReport({ path, hasAccounts }: { path: string; hasAccounts?:
       }
       actions={actions}
     >
+      {choice === "tag" && (
+        <div class="card one-line narrow">
+          <Form
+            submit={t("Show")}
+            onSubmit={(field) => Promise.resolve(setTag(field("tag").trim().toLowerCase()))}
+          >
+            <Field name="tag" label={t("Name of the tag")} initial={tag} />
+          </Form>
+        </div>
+      )}
       <Loaded from={usage}>{(groups) => <Report {...{ groups, days, by }} />}</Loaded>
     </Section>
   );

@@ -1,12 +1,15 @@
-import { Pause, Pencil, Play, Plus, Scale, Trash2 } from "lucide-preact";
+import { Pause, Pencil, Play, Plus, Repeat, Scale, Trash2 } from "lucide-preact";
 import * as api from "../../net/admin";
 import type { Account } from "../../net/admin";
+import { membersOf } from "../../net/team";
 import { usePaged, useResource } from "../../state/loading";
 import { navigate } from "../../state/route";
 import { refreshCredits, session } from "../../state/session";
 import { attempt } from "../../state/toasts";
 import { formatMoney, formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
+import { CapFields, readCap } from "../account/caps";
+import { Payments } from "../account/CreditPage";
 import { Keys } from "../account/Keys";
 import { Ledger } from "../account/Ledger";
 import { editableAmount, readAmount } from "../account/typedNumbers";
@@ -86,10 +89,42 @@ function showEditor(account: Account, onDone: () => void) {
   });
 }
 
+async function showRecurringTopUp({ id }: Account, onDone: () => void) {
+  const { amount, period } = await api.getRecurringTopUp(id);
+  showForm({
+    title: t("Recurring top-up"),
+    submit: t("Save"),
+    onSubmit: (field) =>
+      api
+        .setRecurringTopUp(id, { amount: readCap(field).spending_cap, period: field("cap_period") })
+        .then(onDone)
+        .then(refreshCredits),
+    children: (
+      <>
+        <p class="muted">
+          {t("It is paid once in each period, the first time now. Leave it empty for none.")}
+        </p>
+        <div class="field-grid">
+          <CapFields
+            label={t("Amount")}
+            given={{ spending_cap: amount, cap_period: period }}
+            periods={["month", "day"]}
+          />
+        </div>
+      </>
+    ),
+  });
+}
+
 function menuOf(account: Account, reload: () => void): MenuItem[] {
   const { id, name } = account;
   const items = [
     { icon: Pencil, label: t("Edit account"), onChoose: () => showEditor(account, reload) },
+    {
+      icon: Repeat,
+      label: t("Recurring top-up"),
+      onChoose: () => attempt(showRecurringTopUp(account, reload)),
+    },
     {
       icon: Scale,
       label: t("Correct the balance"),
@@ -120,7 +155,7 @@ function menuOf(account: Account, reload: () => void): MenuItem[] {
 const statusOf = (account: Account) => (account.status === "active" ? t("Active") : t("Suspended"));
 
 function AccountDetails({ account, reload }: { account: Account; reload: () => void }) {
-  const users = usePaged((after) => api.listUsers(account.id, after));
+  const users = usePaged(membersOf(account.id).list);
   const actions = (
     <>
       <Button kind="primary" icon={Plus} onClick={() => showTransfer(account, "topups", reload)}>
@@ -137,7 +172,7 @@ function AccountDetails({ account, reload }: { account: Account; reload: () => v
           <Figure label={t("Status")} value={statusOf(account)} note={account.id} />
         </div>
       </Section>
-      <Users account={account} users={users} />
+      <Users account={account} reloadAccount={reload} members={users} />
       <Keys
         calls={api.keysOf(account.id)}
         change={api.changeKey}
@@ -145,6 +180,7 @@ function AccountDetails({ account, reload }: { account: Account; reload: () => v
         onIssued={users.reload}
       />
       <AllowedHosts accountId={account.id} />
+      <Payments account={account.id} />
       <Ledger path={api.ledgerOf(account.id)} balance={account.balance} />
     </>
   );

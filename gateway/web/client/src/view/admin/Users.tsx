@@ -1,23 +1,18 @@
-import { Link, Trash2, UserPlus } from "lucide-preact";
-import {
-  createUser,
-  deleteUser,
-  issueLink,
-  setManager,
-  type Account,
-  type User,
-} from "../../net/admin";
-import type { Paged } from "../../state/loading";
-import { session } from "../../state/session";
+import { Link, UserPlus } from "lucide-preact";
+import { createUser, issueLink, type Account } from "../../net/admin";
+import { getSignInOptions } from "../../net/session";
+import { membersOf, type Member } from "../../net/team";
+import { useResource, type Paged } from "../../state/loading";
 import { attempt } from "../../state/toasts";
 import { formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
-import { Badge, Button, IconButton } from "../ui/controls";
-import { confirmLoss, showDialog, showForm } from "../ui/dialogs";
+import { Members } from "../account/Members";
+import { Button } from "../ui/controls";
+import { showDialog, showForm } from "../ui/dialogs";
 import { Checkbox, Field } from "../ui/forms";
-import { actionsColumn, Copyable, PagedTable, Section, type Column } from "../ui/layout";
+import { Copyable } from "../ui/layout";
 
-async function showLink({ id, name }: User) {
+async function showLink({ id, name }: Member) {
   const link = await issueLink(id);
   const content = (
     <div class="stack">
@@ -33,17 +28,13 @@ async function showLink({ id, name }: User) {
   showDialog({ title: t("Sign-in link"), content });
 }
 
-function nameOf({ id, name }: User): string {
-  const me = session.value!;
-  return id === me.user_id ? `${me.username} (${t("You")})` : name;
-}
-
-function roleOf({ is_admin, is_manager }: User): string {
-  if (is_admin) return t("Admin");
-  return is_manager ? t("Manager") : t("Member");
-}
-
-export function Users({ account, users }: { account: Account; users: Paged<User> }) {
+export function Users(props: {
+  account: Account;
+  reloadAccount: () => void;
+  members: Paged<Member>;
+}) {
+  const { account, members } = props;
+  const hasLinks = useResource(getSignInOptions).value?.passwords !== false;
   const invite = () =>
     showForm({
       title: t("Invite someone"),
@@ -54,7 +45,7 @@ export function Users({ account, users }: { account: Account; users: Paged<User>
           is_admin: field("admin") !== "",
           is_manager: field("manager") !== "",
         });
-        users.reload();
+        members.reload();
         await showLink(user);
       },
       children: (
@@ -65,50 +56,18 @@ export function Users({ account, users }: { account: Account; users: Paged<User>
         </>
       ),
     });
-  const remove = ({ id, name }: User) =>
-    confirmLoss(
-      t("Delete {name}?", { name }),
-      t("Their keys, conversations and files will be gone for good."),
-      () => deleteUser(id).then(users.reload),
-    );
-  const mustStay = ({ id }: User) =>
-    id === account.default_user_id || id === session.value?.user_id;
-  const columns: Column<User>[] = [
-    { title: t("Name"), cell: nameOf },
-    { title: t("Role"), cell: (user) => <Badge>{roleOf(user)}</Badge> },
-    actionsColumn((user) => (
-      <>
-        {!user.is_admin && (
-          <Button
-            kind="quiet"
-            onClick={() => attempt(setManager(user.id, !user.is_manager).then(users.reload))}
-          >
-            {user.is_manager ? t("Make member") : t("Make manager")}
-          </Button>
-        )}
-        <Button kind="quiet" icon={Link} onClick={() => attempt(showLink(user))}>
+  const forAdmin = {
+    actions: hasLinks && (
+      <Button icon={UserPlus} onClick={invite}>
+        {t("Invite someone")}
+      </Button>
+    ),
+    rowActions: (member: Member) =>
+      hasLinks && (
+        <Button kind="quiet" icon={Link} onClick={() => attempt(showLink(member))}>
           {t("Sign-in link")}
         </Button>
-        <IconButton
-          icon={Trash2}
-          label={t("Delete")}
-          disabled={mustStay(user)}
-          onClick={() => remove(user)}
-        />
-      </>
-    )),
-  ];
-  return (
-    <Section
-      title={t("People")}
-      about={`${t("A sign-in link invites someone, or resets a forgotten password.")} ${t("Members see their own usage, and managers see everyone's.")}`}
-      actions={
-        <Button icon={UserPlus} onClick={invite}>
-          {t("Invite someone")}
-        </Button>
-      }
-    >
-      <PagedTable from={users} columns={columns} />
-    </Section>
-  );
+      ),
+  };
+  return <Members {...props} calls={membersOf(account.id)} forAdmin={forAdmin} />;
 }

@@ -1,8 +1,9 @@
 // Says why an answer ended early, and what to do about it.
 import type { Turn } from "../../net/conversations";
 import { OWN_MODELS } from "../../state/models";
-import { session } from "../../state/session";
+import { credits, session } from "../../state/session";
 import { explain } from "../../text/errors";
+import { formatTime } from "../../text/format";
 import { t, type Phrase } from "../../text/i18n";
 import { Button } from "../ui/controls";
 import { Notice } from "../ui/states";
@@ -23,6 +24,11 @@ export function TopUpLinks() {
           {t("Add credit")}
         </a>
       )}
+      {user.is_manager && (
+        <a class="button" href="#/account/credit">
+          {t("Buy credit")}
+        </a>
+      )}
       <a class="button" href="#/account/usage">
         {t("Redeem a voucher")}
       </a>
@@ -35,6 +41,18 @@ export function Ending({ turn, retry }: { turn: Turn; retry: () => void }) {
   const again = <Button onClick={retry}>{t("Try again")}</Button>;
   const isRefusedForCredit =
     answer.error?.status === 402 && answer.error.code !== "max_cost_too_low";
+  const { allowance, balance } = credits.value ?? {};
+  const isCutByAllowance =
+    answer.limit_reached === "credit" && allowance && Number(allowance.left) < Number(balance);
+  if (answer.error?.code === "allowance_reached" || isCutByAllowance) {
+    const renewal = allowance?.resets_at;
+    return (
+      <Notice tone="warn" title={t("You have reached your allowance")} actions={again}>
+        {t("Ask a manager of your account to raise it, or pick a cheaper model.")}{" "}
+        {renewal && t("It starts again on {time}.", { time: formatTime(renewal) })}
+      </Notice>
+    );
+  }
   if (isRefusedForCredit || answer.limit_reached === "credit") {
     // For the automatic models, the message is about fields of the API.
     const namesAmounts = !OWN_MODELS[prompt.model];
@@ -50,6 +68,11 @@ export function Ending({ turn, retry }: { turn: Turn; retry: () => void }) {
     return (
       <Notice tone="bad" title={t("The answer failed")} actions={again}>
         {explain(answer.error)}
+        {answer.error.request_id && (
+          <small>
+            {t("Request id")}: {answer.error.request_id}
+          </small>
+        )}
       </Notice>
     );
   }

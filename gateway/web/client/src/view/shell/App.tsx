@@ -12,7 +12,7 @@ import { IconButton } from "../ui/controls";
 import { DialogHost } from "../ui/dialogs";
 import { Problem, Waiting } from "../ui/states";
 import { Sidebar } from "./Sidebar";
-import { Join, SignIn } from "./SignIn";
+import { Join, SignIn, SignOnFailed, SignUp } from "./SignIn";
 import { isDrawerOpen } from "./TopBar";
 
 function Toasts() {
@@ -58,12 +58,18 @@ function Shell() {
   );
 }
 
+function Place() {
+  const [area, detail = ""] = route.value;
+  if (area === "join") return <Join token={detail} />;
+  if (area === "sign-on-failed") return <SignOnFailed code={detail} />;
+  if (session.value) return <Shell />;
+  return area === "sign-up" ? <SignUp /> : <SignIn />;
+}
+
 export function App() {
-  const [area, token = ""] = route.value;
-  const inside = session.value ? <Shell /> : <SignIn />;
   return (
     <>
-      {area === "join" ? <Join token={token} /> : inside}
+      <Place />
       <DialogHost />
       <Toasts />
     </>

@@ -3,8 +3,11 @@ import type { FunctionComponent } from "preact";
 import { route } from "../../state/route";
 import { session } from "../../state/session";
 import { t, type Phrase } from "../../text/i18n";
+import { CreditPage } from "../account/CreditPage";
 import { FilesPage } from "../account/FilesPage";
 import { KeysPage } from "../account/Keys";
+import { MembersPage } from "../account/Members";
+import { RequestsPage } from "../account/RequestsPage";
 import { SecretsPage } from "../account/SecretsPage";
 import { SettingsPage } from "../account/SettingsPage";
 import { UsagePage } from "../account/UsagePage";
@@ -22,10 +25,14 @@ interface Tab {
   id: string;
   title: Phrase;
   Page: FunctionComponent<{ item: string }>;
+  isForManagers?: boolean;
 }
 
 const ACCOUNT_TABS: Tab[] = [
   { id: "usage", title: "Usage", Page: UsagePage },
+  { id: "credit", title: "Buy credit", Page: CreditPage },
+  { id: "members", title: "People", Page: MembersPage, isForManagers: true },
+  { id: "requests", title: "Requests", Page: RequestsPage },
   { id: "files", title: "Files", Page: FilesPage },
   { id: "keys", title: "API keys", Page: KeysPage },
   { id: "secrets", title: "Secrets", Page: SecretsPage },
@@ -35,6 +42,7 @@ const ACCOUNT_TABS: Tab[] = [
 const ADMIN_TABS: Tab[] = [
   { id: "spend", title: "Spending", Page: SpendPage },
   { id: "accounts", title: "Accounts", Page: AccountsPage },
+  { id: "requests", title: "Requests", Page: RequestsPage },
   { id: "vouchers", title: "Vouchers", Page: VouchersPage },
   { id: "providers", title: "Providers", Page: ProvidersPage },
   { id: "models", title: "Models", Page: ModelsPage },
@@ -49,7 +57,9 @@ export function Pages() {
   const [area, page, item = ""] = route.value;
   const isAdminArea = area === "admin";
   const title = isAdminArea ? t("Admin") : t("Account");
-  const tabs = isAdminArea ? ADMIN_TABS : ACCOUNT_TABS;
+  const tabs = (isAdminArea ? ADMIN_TABS : ACCOUNT_TABS).filter(
+    (tab) => !tab.isForManagers || session.value?.is_manager,
+  );
   const current = tabs.find((tab) => tab.id === page) ?? tabs[0]!;
   const isAllowed = !isAdminArea || session.value?.is_admin;
   return (

@@ -1,5 +1,12 @@
 import type { ComponentChildren } from "preact";
-import { inspectLink, openSession, redeemLink, type LinkInfo } from "../../net/session";
+import {
+  getSignInOptions,
+  inspectLink,
+  openSession,
+  redeemLink,
+  signUp,
+  type LinkInfo,
+} from "../../net/session";
 import { useResource } from "../../state/loading";
 import { language } from "../../state/preferences";
 import { navigate } from "../../state/route";
@@ -8,7 +15,7 @@ import { attempt } from "../../state/toasts";
 import { t, type Language } from "../../text/i18n";
 import { Button, Segments } from "../ui/controls";
 import { Field, Form, type Fields } from "../ui/forms";
-import { Problem, Waiting } from "../ui/states";
+import { Loaded, Problem, Waiting } from "../ui/states";
 
 const SHORTEST_PASSWORD = 10;
 
@@ -63,21 +70,11 @@ function Door({ title, children }: { title: string; children: ComponentChildren 
   );
 }
 
-export function SignIn() {
+function PasswordSignIn() {
   const signIn = async (field: Fields) =>
     adoptSession(await openSession(field("username"), field("password")));
-  // The session may still be open, as during a suspension, so a sign-in form would mislead.
-  if (sessionProblem.value) {
-    return (
-      <Door title={t("Sandgate cannot be opened right now")}>
-        <Problem error={sessionProblem.value} />
-        <Button onClick={() => location.reload()}>{t("Try again")}</Button>
-        <Button onClick={() => attempt(signOut())}>{t("Sign out")}</Button>
-      </Door>
-    );
-  }
   return (
-    <Door title={t("Sign in to Sandgate")}>
+    <>
       <Form submit={t("Sign in")} onSubmit={signIn}>
         <UsernameField />
         <Field
@@ -94,6 +91,66 @@ export function SignIn() {
         </p>
         <code>sandgate admin sign-in-link</code>
       </details>
+    </>
+  );
+}
+
+export function SignIn() {
+  const options = useResource(getSignInOptions);
+  // The session may still be open, as during a suspension, so a sign-in form would mislead.
+  if (sessionProblem.value) {
+    return (
+      <Door title={t("Sandgate cannot be opened right now")}>
+        <Problem error={sessionProblem.value} />
+        <Button onClick={() => location.reload()}>{t("Try again")}</Button>
+        <Button onClick={() => attempt(signOut())}>{t("Sign out")}</Button>
+      </Door>
+    );
+  }
+  return (
+    <Door title={t("Sign in to Sandgate")}>
+      <Loaded from={options}>
+        {({ passwords, sign_up, single_sign_on }) => (
+          <>
+            {single_sign_on && (
+              <a class="button primary" href="/web/oidc/start">
+                {single_sign_on.label
+                  ? t("Continue with {name}", { name: single_sign_on.label })
+                  : t("Continue with single sign-on")}
+              </a>
+            )}
+            {passwords && <PasswordSignIn />}
+            {sign_up && <a href="#/sign-up">{t("Create an account")}</a>}
+          </>
+        )}
+      </Loaded>
+    </Door>
+  );
+}
+
+export function SignUp() {
+  async function create(field: Fields) {
+    adoptSession(await signUp(field("username"), field("password")));
+    navigate("#/", "replace");
+  }
+  return (
+    <Door title={t("Create an account")}>
+      <Form submit={t("Continue")} onSubmit={create}>
+        <UsernameField />
+        <NewPasswordField />
+      </Form>
+      <a href="#/">{t("Sign in")}</a>
+    </Door>
+  );
+}
+
+export function SignOnFailed({ code }: { code: string }) {
+  return (
+    <Door title={t("Single sign-on did not work")}>
+      <Problem error={{ code }} />
+      <a class="button" href="#/">
+        {t("Try again")}
+      </a>
     </Door>
   );
 }

@@ -14,13 +14,17 @@ export const isDrawerOpen = signal(false);
 
 function Balance() {
   if (!credits.value) return null;
-  const { balance } = credits.value;
+  const left = credits.value.allowance?.left;
+  const isAllowance = left != null && Number(left) < Number(credits.value.balance);
+  const balance = isAllowance ? left : credits.value.balance;
   const amount = formatMoney(balance);
   return (
     <a
       class={`balance ${Number(balance) < LOW_BALANCE ? "low" : ""}`}
       href="#/account/usage"
-      aria-label={t("Balance: {amount}", { amount })}
+      aria-label={t(isAllowance ? "Left of your allowance: {amount}" : "Balance: {amount}", {
+        amount,
+      })}
       title={t("Exactly {amount} credits", { amount: balance })}
     >
       <Wallet />

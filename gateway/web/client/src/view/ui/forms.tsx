@@ -48,7 +48,7 @@ interface FieldProps {
 }
 
 interface InputProps extends FieldProps {
-  type?: "password" | "date" | "number";
+  type?: "password" | "date" | "number" | "file";
   placeholder?: string;
   autocomplete?: string;
   inputMode?: "decimal";
