@@ -194,7 +194,7 @@ Result<User> Accounts::change_user(const Actor& actor, std::string_view user_id,
 Result<User> Accounts::get_user(std::string_view user_id) {
   return database_->read([&](Transaction& transaction) -> Result<User> {
     TRY(User user, find_user(transaction, user_id));
-    return with_spending(transaction, std::move(user), clock_->now());
+    return user.allowance.cap ? with_spending(transaction, std::move(user), clock_->now()) : user;
   });
 }
 

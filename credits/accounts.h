@@ -101,6 +101,7 @@ class Accounts {
   // `edit` runs inside the transaction, and may change is_manager and the allowance.
   Result<User> change_user(const Actor& actor, std::string_view user_id,
                            const std::function<Status(User&)>& edit);
+  // Their spending is summed only if they have an allowance.
   Result<User> get_user(std::string_view user_id);
   Result<Page<User>> list_users(std::string_view account, const PageRequest& page,
                                 const std::string& asker = kAdminReports);

@@ -30,7 +30,7 @@ struct ProviderFault {
     kBadRequest,      // The caller's fault; the message may be relayed.
     kContextTooLong,  // Likewise, but another model may take it.
     kUnknownModel,
-    kBadKey,   // The operator's fault. Nothing of the provider's text is kept.
+    kBadKey,   // The operator's fault. The caller gets nothing of the provider's text.
     kNoQuota,  // Likewise; waiting does not help.
     kRateLimited,
     kTransient,  // Overload, 5xx, a broken connection, a reply that makes no sense.

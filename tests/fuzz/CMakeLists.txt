@@ -17,8 +17,9 @@ find_library(csv_LIBRARY csv REQUIRED)
 
 set(patterns
     common/clock common/crypto common/fd common/json* common/pricing common/result common/text
-    common/ip_address common/url
-    credits/amount credits/csv credits/ledger credits/topup_file
+    common/ip_address common/unicode common/url
+    common/event_loop common/fiber_stack common/waiting
+    credits/amount credits/csv credits/ledger credits/people_list credits/records credits/topup_file
     executor/egress/policy executor/workspace/manifest executor/workspace/pack
     executor/workspace/paths
     gateway/api/chat_completions/* gateway/api/dialect/* gateway/api/messages/*
@@ -26,7 +27,7 @@ set(patterns
     gateway/api/e2b/options gateway/execution/egress/substitution
     gateway/execution/remote/entry_line gateway/execution/remote/events
     gateway/http/envelopes gateway/http/gzip
-    gateway/chat/* gateway/http/connection gateway/http/request
+    gateway/chat/* gateway/http/connection gateway/http/request gateway/http/wire
     gateway/providers/* gateway/providers/*/*
     router/* tests/fuzz/*)
 set(sources "")

@@ -4,11 +4,13 @@
 #include "common/text.h"
 #include "credits/amount.h"
 #include "credits/csv.h"
+#include "credits/people_list.h"
 #include "credits/topup_file.h"
 #include "executor/egress/policy.h"
 #include "executor/workspace/manifest.h"
 #include "executor/workspace/paths.h"
 #include "gateway/http/request.h"
+#include "gateway/http/wire.h"
 #include "tests/fuzz/targets.h"
 
 namespace sandgate::fuzz {
@@ -66,6 +68,21 @@ void csv(std::string_view bytes) {
   if (const auto file = credits::read_topup_file(bytes)) {
     for (const credits::BulkRow& row : file->rows) {
       check_amount(row.transfer.amount, 0);
+    }
+  }
+  if (const auto people = credits::read_people_list(bytes)) {
+    for (const credits::ListedPerson& person : *people) {
+      CHECK_INVARIANT(!person.name.empty() && is_valid_utf8(person.name));
+      check_amount(person.cap.value_or(0), 0);
+    }
+  }
+}
+
+void http_head(std::string_view bytes) {
+  const std::string text = std::string(bytes.substr(0, bytes.find("\r\n\r\n"))) + "\r\n\r\n";
+  if (const auto head = http::parse_request_head(text)) {
+    for (const auto& [name, value] : head->headers) {
+      CHECK_INVARIANT((name + value).find_first_of("\r\n") == std::string::npos);
     }
   }
 }

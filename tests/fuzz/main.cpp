@@ -29,6 +29,7 @@ Target chosen_target() {
       {"gemini_reply", gemini_reply},
       {"gzip", gzip},
       {"http_body", http_body},
+      {"http_head", http_head},
       {"manifest", manifest},
       {"messages_request", messages_request},
       {"proxy", proxy},

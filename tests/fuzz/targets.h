@@ -23,6 +23,7 @@ void forwarded_reply(std::string_view bytes);
 void amounts(std::string_view bytes);
 void csv(std::string_view bytes);
 void http_body(std::string_view bytes);
+void http_head(std::string_view bytes);
 void manifest(std::string_view bytes);
 void proxy(std::string_view bytes);
 

@@ -52,7 +52,7 @@ Json stored_details(const RequestNotes& notes) {
   for (const RequestNotes::Attempt& attempt : notes.attempts) {
     attempts.push(Json::array({attempt.model, attempt.provider_key_id, attempt.status,
                                milliseconds(attempt.began_us, attempt.ended_us), attempt.error_code,
-                               attempt.error}));
+                               attempt.public_error, attempt.error}));
   }
   Json executions = Json::array();
   for (const RequestNotes::Execution& run : notes.executions) {

@@ -59,8 +59,9 @@ def test_a_conversation_goes_on_and_branches(user, providers):
 
 def test_a_confirmed_response_is_encrypted_and_survives_a_crash(gateway, user, providers):
     providers.queue(Reply("the-secret-answer"))
+    metadata = {"note": "the-secret-note, which is no tag"}
     with openai_client(user).responses.stream(
-        model=MODEL, input="the-secret-question", metadata={"note": "the-secret-note"}
+        model=MODEL, input="the-secret-question", metadata=metadata
     ) as stream:
         sent = stream.get_final_response()
     gateway.kill()
@@ -70,7 +71,7 @@ def test_a_confirmed_response_is_encrypted_and_survives_a_crash(gateway, user, p
     assert b"the-secret" not in content
     assert "SANDGATE_DATABASE_URL" in gateway.env or sent.id.encode() in content
     kept = openai_client(user).responses.retrieve(sent.id)
-    assert (kept.output_text, kept.metadata) == ("the-secret-answer", {"note": "the-secret-note"})
+    assert (kept.output_text, kept.metadata) == ("the-secret-answer", metadata)
     assert (kept.usage, kept.output[0].id) == (sent.usage, sent.output[0].id)
 
 

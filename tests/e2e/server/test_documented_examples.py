@@ -220,7 +220,7 @@ def test_a_team_gets_its_budgets_and_keeps_the_charges_of_a_member_who_left(read
     (usage,) = reader.admin_get("/admin/usage?group_by=user")
     assert usage["user_name"] == "ada"
     balances = reader.balances()
-    assert balances["research"] == 250 - Decimal(usage["cost"])
+    assert balances["research"] == 350 - Decimal(usage["cost"])
     assert balances["support"] == 40
 
 

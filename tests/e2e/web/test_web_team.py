@@ -106,7 +106,7 @@ def test_a_manager_buys_credit_a_newcomer_meets_their_allowance_and_an_admin_fin
     ada = sign_in("ada")
     expect(ada.get_by_role("link", name="Left of your allowance: $0.02")).to_be_visible()
     providers.responder = lambda _: Reply("That was dear.", usage=Usage(input=10**8, output=1))
-    notice = ada.get_by_text("You have reached your allowance")
+    notice = ada.get_by_text("You have reached your allowance").first
     for _ in range(30):
         send(ada, "Go on")
         expect(button(ada, "Send")).to_be_visible()
