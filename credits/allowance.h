@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/pricing.h"
+#include "common/result.h"
 
 namespace sandgate {
 class Transaction;

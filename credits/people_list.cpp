@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -16,6 +17,7 @@ namespace sandgate::credits {
 namespace {
 
 constexpr std::string_view kNobodyInvited = "Nobody was invited.";
+constexpr const char* kNoAddress = "This line has no email address, but the others do.";
 constexpr auto kPersonColumns = std::to_array<std::string_view>(
     {"email", "emails", "emailaddress", "mail", "correo", "correoelectrónico", "emailadresse",
      "courriel", "username", "name", "fullname", "names", "nombre"});
@@ -72,7 +74,7 @@ Result<ListedPerson> person_named(std::string_view text) {
 }
 
 Result<std::string> period_in(std::string_view cell) {
-  const std::string word = to_lower(cell);
+  std::string word = to_lower(cell);
   for (const std::string_view period :
        {cap_period::kDaily, cap_period::kMonthly, cap_period::kLifetime}) {
     if (word == period || word == adjective_of(period)) {
@@ -121,9 +123,17 @@ bool read_table(std::string_view text, People& people) {
       }
     }
   }
+  const bool has_addresses = text.contains('@');
   for (std::size_t index = best_header + 1; index < best.size(); ++index) {
-    if (best[index].cells != best[best_header].cells) {
-      people.add(person_in_row(best[best_header], best[index]), best[index].line);
+    const CsvRow& row = best[index];
+    const std::string name = to_lower(cell_of(row, find_column(best[best_header], kPersonColumns)));
+    if (row.cells == best[best_header].cells || name == "total" || name == "```") {
+      continue;
+    }
+    if (has_addresses && !join(row.cells, " ").contains('@')) {
+      people.faults.add(row.line, kNoAddress);
+    } else {
+      people.add(person_in_row(best[best_header], row), row.line);
     }
   }
   return !best.empty();
@@ -159,7 +169,7 @@ void read_lines(std::string text, People& people) {
     } else if (!has_addresses) {
       people.add(person_named(line), number);
     } else if (addresses.empty() && !people.all.empty()) {
-      people.faults.add(number, "This line has no email address, but the others do.");
+      people.faults.add(number, kNoAddress);
     }
     for (const std::string& address : addresses) {
       people.add(person_named(address), number);

@@ -26,7 +26,9 @@ void set_flag(const Fd& socket, int level, int option, int value) {
 Result<Fd> listen_on(const std::string& host, int port) {
   const addrinfo wanted{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found);
+  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0) {
+    found = nullptr;
+  }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
   errno = EADDRNOTAVAIL;  // For a name that does not resolve.
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {

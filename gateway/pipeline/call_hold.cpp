@@ -99,7 +99,7 @@ Receipt CallHold::settle(const upstream::CallReport& report, bool has_output,
   if (const router::ModelPtr baseline = context_.router.baseline_model()) {
     charge.baseline_cost = tariff.amount_of(baseline->price, usage, called_at_);
   }
-  return pipeline::settle(hold_, std::move(charge));
+  return pipeline::settle(hold_, charge);
 }
 
 }  // namespace sandgate::pipeline

@@ -87,7 +87,7 @@ credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& m
           .duration = std::max<Millis>(0, system_clock().now() - called_at)};
 }
 
-Receipt settle(credits::Hold& hold, credits::Charge charge) {
+Receipt settle(credits::Hold& hold, const credits::Charge& charge) {
   Receipt receipt{.usage = charge.usage,
                   .cost = std::min(charge.cost.amount, hold.amount()),
                   .is_estimate = charge.is_estimate};
@@ -210,7 +210,7 @@ Result<EmbeddingReply> embed_and_settle(const Context& context, const Caller& ca
   const TokenUsage usage = usage_to_charge(done.metering, bounds, estimate);
   credits::Charge charge = charge_for(billing.tariff(), model, done.metering, usage, called_at);
   charge.kind = credits::ChargeKind::kEmbedding;
-  const Receipt receipt = settle(hold, std::move(charge));
+  const Receipt receipt = settle(hold, charge);
   context.metrics.count_model_call(label_of(model), report.status.has_value(), usage, receipt.cost);
   ticket.set_tokens(usage.total_input());
   TRY_OK(receipt.status);

@@ -61,7 +61,7 @@ credits::Charge charge_for(const credits::Tariff& tariff, const router::Model& m
                            const providers::Metering& metering, const TokenUsage& usage,
                            UnixMillis called_at);
 // A charge that could not be written is retried by the ledger, so it still counts.
-Receipt settle(credits::Hold& hold, credits::Charge charge);
+Receipt settle(credits::Hold& hold, const credits::Charge& charge);
 
 // For a call that got no hold.
 Receipt refused_hold(Error error);

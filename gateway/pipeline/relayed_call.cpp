@@ -143,7 +143,7 @@ class RelayedCall final : public upstream::RelayListener {
                                           {.is_final = !outcome.consumption.is_estimate},
                                           outcome.consumption.usage, called_at);
       charge.kind = charge_kind_of(model.kind);
-      receipt = settle(hold, std::move(charge));
+      receipt = settle(hold, charge);
     }
     context_.metrics.count_model_call(label_of(model), report.status.has_value(), receipt.usage,
                                       receipt.cost);

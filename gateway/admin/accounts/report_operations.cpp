@@ -42,7 +42,7 @@ Result<UsageFilter> read_whole_days(const Call& call, const Scope& scope) {
   return filter;
 }
 
-Result<Grouping> read_grouping(const Call& call, Grouping fallback) {
+Result<Grouping> read_grouping(const Call& call, const Grouping& fallback) {
   TRY(const auto names, call.fields().texts("group_by"));
   Grouping grouping;
   std::size_t tag_count = 0;

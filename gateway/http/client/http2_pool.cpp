@@ -47,7 +47,9 @@ Http2Origin origin_of(const Endpoint& endpoint) {
 Fd connect_to(const Http2Origin& origin) {
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  getaddrinfo(origin.host.c_str(), origin.port.c_str(), &wanted, &found);
+  if (getaddrinfo(origin.host.c_str(), origin.port.c_str(), &wanted, &found) != 0) {
+    return {};
+  }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
   const Millis deadline = steady_ms() + 2 * kOpeningTimeout;
   for (const addrinfo* address = found; address != nullptr && steady_ms() < deadline;

@@ -37,6 +37,7 @@ def names_in(manager):
         f"Our team\r\n\r\n{ADA}\r\n;;\r\n{GRACE}\r\n",
         f"Ada\t{ADA}\rGrace\t{GRACE}",
         f"Name;E-Mail\nAda;{ADA}\nGrace;{GRACE}",
+        f"```csv\nemail,allowance\n{ADA},1\n{GRACE},2\nTotal,3\n```",
     ],
 )
 def test_a_list_as_people_paste_it(manager, content):
@@ -66,6 +67,7 @@ def test_a_table_as_people_save_it(manager, content):
     ("content", "cause"),
     [
         (f"{ADA}\ngrace at example", "line 2: This line has no email"),
+        (f"email,allowance\n{ADA},1\nSum,1", "line 3: This line has no email"),
         (f"{ADA},manager,20", "needs a header row"),
         (f"email,role\n{ADA},member\n{GRACE},admin", "line 3: `role`"),
         (f'email,allowance\n{ADA},"1,000"', "line 2: `allowance`"),
@@ -75,7 +77,7 @@ def test_a_table_as_people_save_it(manager, content):
         ("\n", "1 to 1000"),
         ("".join(f"p{n}@example.com\n" for n in range(1001)), "1 to 1000"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_doubtful_list_invites_nobody_and_names_the_cause(manager, content, cause):
     before = names_in(manager)

@@ -15,7 +15,7 @@ export const isDrawerOpen = signal(false);
 function Balance() {
   if (!credits.value) return null;
   const left = credits.value.allowance?.left;
-  const isAllowance = left != null && Number(left) < Number(credits.value.balance);
+  const isAllowance = typeof left === "string" && Number(left) < Number(credits.value.balance);
   const balance = isAllowance ? left : credits.value.balance;
   const amount = formatMoney(balance);
   return (
