@@ -21,8 +21,9 @@ constexpr std::size_t kRandomDigits = 16;
 // Any file that uses libsodium also uses this one, so it is ready before main().
 const bool kSodiumIsReady = sodium_init() >= 0;
 
+// libsodium takes no null pointer, which an empty view can hold.
 const unsigned char* input(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.data());
+  return reinterpret_cast<const unsigned char*>(bytes.empty() ? "" : bytes.data());
 }
 
 unsigned char* output(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
