@@ -19,7 +19,8 @@ set(patterns
     common/clock common/crypto common/fd common/json* common/pricing common/result common/text
     common/ip_address common/unicode common/url
     common/event_loop common/fiber_stack common/waiting
-    credits/amount credits/csv credits/ledger credits/people_list credits/records credits/topup_file
+    credits/allowance credits/amount credits/csv credits/ledger credits/people_list
+    credits/records credits/topup_file
     executor/egress/policy executor/workspace/manifest executor/workspace/pack
     executor/workspace/paths
     gateway/api/chat_completions/* gateway/api/dialect/* gateway/api/messages/*
