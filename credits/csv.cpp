@@ -63,9 +63,7 @@ std::string tidy_cell(std::string_view cell) {
   while (cell.ends_with(kNoBreakSpace)) {
     cell = trim(cell.substr(0, cell.size() - kNoBreakSpace.size()));
   }
-  std::string text(cell);
-  std::ranges::replace(text, '\t', ' ');
-  return text;
+  return std::string(cell);
 }
 
 // With one kind of line end, lines can be counted. libcsv takes CR LF for two.
@@ -83,6 +81,7 @@ std::string with_line_feeds(std::string_view text) {
 
 // What libcsv's two callbacks have collected.
 struct Collected {
+  Cells cells = Cells::kOneLine;
   std::vector<CsvRow> rows;
   CsvRow open_row{.line = 1};
   std::int64_t line = 1;  // Where the next cell starts.
@@ -92,7 +91,10 @@ void add_cell(void* bytes, std::size_t size, void* state) {
   Collected& collected = *static_cast<Collected*>(state);
   std::string cell(static_cast<const char*>(bytes), size);
   collected.line += std::ranges::count(cell, '\n');
-  std::ranges::replace(cell, '\n', ' ');
+  if (collected.cells == Cells::kOneLine) {
+    std::ranges::replace(cell, '\n', ' ');
+    std::ranges::replace(cell, '\t', ' ');
+  }
   collected.open_row.cells.push_back(tidy_cell(cell));
 }
 
@@ -151,13 +153,13 @@ Result<std::string> decode_spreadsheet_text(std::string_view bytes) {
   return text;
 }
 
-Result<std::vector<CsvRow>> read_csv(std::string_view text, char delimiter) {
+Result<std::vector<CsvRow>> read_csv(std::string_view text, char delimiter, Cells cells) {
   csv_parser parser{};
   csv_init(&parser, kStrictParsing);
   const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
   csv_set_delim(&parser, delimiter);
 
-  Collected collected;
+  Collected collected{.cells = cells};
   const std::string lines = with_line_feeds(text);
   std::string_view rest = lines;
   rest.remove_prefix(csv_parse(&parser, rest.data(), rest.size(), add_cell, end_row, &collected));

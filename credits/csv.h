@@ -19,9 +19,12 @@ struct CsvRow {
 // Takes UTF-8 and UTF-16, with or without a byte order mark, and else assumes Windows-1252.
 Result<std::string> decode_spreadsheet_text(std::string_view bytes);
 
-// Cells are trimmed, and their tabs and line breaks become spaces. Empty cells at the end of a row,
-// and rows with nothing else, are left out.
-Result<std::vector<CsvRow>> read_csv(std::string_view text, char delimiter);
+enum class Cells : std::uint8_t { kOneLine, kAsWritten };
+
+// Cells are trimmed, and with kOneLine their tabs and line breaks become spaces. Empty cells at the
+// end of a row, and rows with nothing else, are left out.
+Result<std::vector<CsvRow>> read_csv(std::string_view text, char delimiter,
+                                     Cells cells = Cells::kOneLine);
 
 // A comma comes last, since it also occurs inside the amounts of files with another delimiter.
 constexpr std::string_view kDelimiters = "\t;|,";

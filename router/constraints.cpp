@@ -40,11 +40,17 @@ Failure unsupported(std::string_view need) {
 }  // namespace
 
 std::string_view describe(Constraint failed) {
-  constexpr std::array<std::string_view, 10> kPhrases = {
-      "is not configured", "is not allowed for this key", "takes no images",
-      "takes no PDFs",     "cannot call tools",           "has no structured output",
-      "refuses an option", "has too small a context",     "is down",
-      "is over budget"};
+  constexpr std::array<std::string_view, 11> kPhrases = {"is not configured",
+                                                         "is not allowed for this key",
+                                                         "is of an excluded vendor",
+                                                         "takes no images",
+                                                         "takes no PDFs",
+                                                         "cannot call tools",
+                                                         "has no structured output",
+                                                         "refuses an option",
+                                                         "has too small a context",
+                                                         "is down",
+                                                         "is over budget"};
   return kPhrases.at(static_cast<std::size_t>(failed));
 }
 
@@ -72,6 +78,9 @@ std::optional<Constraint> Constraints::first_failed(const Candidate& candidate) 
   }
   if (query_.model_allowed && !query_.model_allowed(model)) {
     return Constraint::kAllowed;
+  }
+  if (query_.experience != nullptr && query_.experience->preferences.excludes(model)) {
+    return Constraint::kNotExcluded;
   }
   if (const auto missing = missing_capability(query_, model.capabilities)) {
     return missing;
@@ -102,6 +111,10 @@ Failure Constraints::nothing_fits() const {
       return fail(Code::kForbidden,
                   "This key's allowed models include none that auto can choose on this server.",
                   "model_not_allowed");
+    case Constraint::kNotExcluded:
+      return fail(Code::kForbidden,
+                  "This account excludes the vendor of every model that auto can choose here.",
+                  "vendors_excluded");
     case Constraint::kVision:
       return unsupported("vision (image input)");
     case Constraint::kPdf:

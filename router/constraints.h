@@ -15,6 +15,7 @@ namespace sandgate::router {
 enum class Constraint : std::uint8_t {
   kConfigured,
   kAllowed,
+  kNotExcluded,
   kVision,
   kPdf,
   kTools,
@@ -35,12 +36,12 @@ class Constraints {
 
   // The first constraint that the candidate fails, if any.
   std::optional<Constraint> check(const Candidate& candidate);
+  bool is_configured(const Candidate& candidate);
   // Blames the constraint that stopped the candidates that got furthest.
   [[nodiscard]] Failure nothing_fits() const;
 
  private:
   std::optional<Constraint> first_failed(const Candidate& candidate);
-  bool is_configured(const Candidate& candidate);
 
   const Query& query_;
   std::vector<std::optional<bool>> configured_;  // By provider, once it has been asked.

@@ -1,6 +1,7 @@
 #include "router/roster.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "router/catalogue.h"
 
@@ -46,6 +47,7 @@ Roster::Roster(RoutingTable table, const Catalogue& catalogue) : table_(std::mov
   media_ = line_up(table_.media_families);
   long_context_ = line_up(table_.long_context_families);
   line_up_everyone();
+  attach_evidence();
 }
 
 const Candidate* Roster::find(std::string_view id) const {
@@ -111,6 +113,52 @@ void Roster::line_up_everyone() {
   for (std::vector<const Candidate*>& tier : everyone_) {
     std::sort(tier.begin(), tier.end(), is_preferred);
   }
+}
+
+void Roster::attach_evidence() {
+  static const Priors priors(builtin_evidence());
+  std::vector<Candidate*> all;
+  for (auto& [id, candidate] : candidates_) {
+    std::optional<Prior> prior = priors.of(id);
+    // A higher number is not always a newer model: Grok 4.20 came before 4.6.
+    const Candidate* measured = prior ? find(prior->measured_model) : nullptr;
+    const std::string& released = candidate.model->released;
+    if (measured != nullptr && !released.empty() && released < measured->model->released) {
+      prior.reset();
+    }
+    candidate.prior = prior ? std::move(*prior) : priors.guess(candidate.tier);
+    all.push_back(&candidate);
+  }
+  // A maker's own row claims its equivalents before they, or another name for it, can.
+  const auto rank = [](const Candidate* candidate) {
+    const Model& model = *candidate->model;
+    return std::tuple(model.maker.empty() && model.provider != "openrouter",
+                      candidate->prior.basis == Basis::kMeasured,
+                      candidate->has_evidence() || !candidate->family.empty());
+  };
+  std::ranges::stable_sort(all, std::greater(), rank);
+  for (Candidate* candidate : all) {
+    if (candidate->original != nullptr) {
+      continue;
+    }
+    const std::vector<Candidate*> ways = ways_to(candidate->model->id);
+    const auto claimed = std::ranges::find_if(ways, &Candidate::original);
+    if (claimed != ways.end()) {
+      candidate->original = (*claimed)->original;
+      continue;
+    }
+    candidate->original = candidate;
+    for (Candidate* way : ways) {
+      way->original = candidate;
+      candidate->ways.push_back(way);
+    }
+    if (!candidate->ways.empty()) {
+      originals_.push_back(candidate);
+    }
+  }
+  std::ranges::stable_sort(originals_, std::greater(), [](const Candidate* candidate) {
+    return ModelName(candidate->model->id).version;
+  });
 }
 
 }  // namespace sandgate::router

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "router/evidence/priors.h"
 #include "router/model.h"
 #include "router/routing_table.h"
 
@@ -16,6 +17,13 @@ struct Candidate {
   Tier tier = Tier::kLight;  // The highest that the table gives it; else a guess from its price.
   std::string family;        // Empty if the table does not name the model.
   std::size_t provider = 0;  // Its place in Roster::providers().
+
+  const Candidate* original = nullptr;  // The maker's own row of this model, which may be this one.
+  // These two are set in an original.
+  std::vector<const Candidate*> ways;  // Itself, and then the same model at other providers.
+  Prior prior;
+
+  [[nodiscard]] bool has_evidence() const { return prior.basis != Basis::kGuessed; }
 };
 
 // Candidates by tier, each tier in order of preference.
@@ -35,6 +43,8 @@ class Roster {
   [[nodiscard]] const Lineup& for_long_context() const { return long_context_; }
   // The last resort: the table's models, and then the newest of the others.
   [[nodiscard]] const Lineup& everyone() const { return everyone_; }
+  // Each model once. Of two with the same results, the newer comes first.
+  [[nodiscard]] const std::vector<const Candidate*>& originals() const { return originals_; }
 
   // Null if the catalogue has no such chat model.
   [[nodiscard]] const Candidate* find(std::string_view id) const;
@@ -47,6 +57,7 @@ class Roster {
   void assign(const std::string& name, const Family& family);
   Lineup line_up(const FamilyOrder& order);
   void line_up_everyone();
+  void attach_evidence();
 
   RoutingTable table_;
   std::map<std::string, Candidate, std::less<>> candidates_;
@@ -55,6 +66,7 @@ class Roster {
   Lineup media_;
   Lineup long_context_;
   Lineup everyone_;
+  std::vector<const Candidate*> originals_;
 };
 
 }  // namespace sandgate::router

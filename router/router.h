@@ -1,7 +1,9 @@
 // Picks the model behind `auto`. Constraints strike models out, a classifier reads the prompt, and
-// the routing table orders what is left. No network, and no memory between requests.
+// the evidence or the routing table orders what is left. No network, and no memory between
+// requests.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -11,6 +13,7 @@
 #include <vector>
 
 #include "common/result.h"
+#include "router/evidence/experience.h"
 #include "router/model.h"
 #include "router/task.h"
 
@@ -25,6 +28,7 @@ constexpr const char* kUnsupportedCapability = "unsupported_capability";
 constexpr const char* kContextLengthExceeded = "context_length_exceeded";
 
 enum class Mode : std::uint8_t { kAuto, kCheap, kBest };
+constexpr std::array<std::string_view, 3> kModeNames = {"auto", "auto-cheap", "auto-best"};
 
 // "auto", "auto-cheap" or "auto-best"; nothing for any other name.
 std::optional<Mode> parse_mode(std::string_view model_name);
@@ -47,10 +51,19 @@ struct Query {
   Needs needs;
   bool agent_loop = false;  // Implies needs.tools.
   bool workspace_has_files = false;
+  bool is_coding_agent = false;  // The client has tools that edit files or run commands.
+  bool may_set_effort = true;    // The client left the model's reasoning open.
+
+  const Experience* experience = nullptr;  // The account's.
+  const Trials* trials = nullptr;
+  UnixMillis now = 0;
+  // Random, from 0 to 1, for the first request of a conversation. Only such a one may explore.
+  std::optional<double> lot;
 
   std::string_view previous_model;  // The id of the model that answered last; may be empty.
-  bool in_tool_loop = false;        // The request ends in results of that model's tool calls.
-  std::int64_t warm_tokens = 0;     // The part of the prompt that is probably in its cache.
+  std::string_view previous_effort;
+  bool in_tool_loop = false;     // The request ends in results of that model's tool calls.
+  std::int64_t warm_tokens = 0;  // The part of the prompt that is probably in its cache.
 
   // An empty callback allows everything. They are asked only about the few models in question.
   std::function<bool(const std::string& provider)> provider_configured;
@@ -61,6 +74,14 @@ struct Query {
   std::function<Status(const Model&)> check_options;
 };
 
+// How one model of a decision is to be asked, and its answer counted.
+struct Terms {
+  std::string model;       // Its id.
+  std::string counted_as;  // The same for all providers of one model.
+  std::string effort;      // Empty for the model's default.
+  double expected_failure = 0;
+};
+
 struct Decision {
   Task task = Task::kSimple;
   double confidence = 0;  // In the task, from 0 to 1.
@@ -68,6 +89,19 @@ struct Decision {
   ModelPtr model;
   std::vector<ModelPtr> fallbacks;  // They meet the same constraints; the best first.
   std::string reason;               // One line of ASCII for people. It never quotes the prompt.
+  std::vector<Terms> terms;         // Of the model, and then of each fallback.
+};
+
+// One model that `auto` could choose, as the operator is shown it.
+struct Prospect {
+  std::string model;
+  std::string effort;
+  std::string evidence;
+  double quality = 0;
+  double outside_quality = 0;  // Without the account's own results.
+  double cost = 0;
+  double judged = 0;
+  double answers = 0;
 };
 
 // Safe to share between threads. Follows the catalogue when that is reloaded.
@@ -85,8 +119,8 @@ class Router {
   // only money is in the way, insufficient_credit (kNoCredit).
   [[nodiscard]] Result<Decision> choose(const Query& query) const;
 
-  // For code that keeps failing: a model of a higher tier that meets the query's constraints, of
-  // the same family if there is one. Nothing if `model` is already the strongest.
+  // For code that keeps failing: a stronger model that meets the query's constraints. Nothing if
+  // `model` is already the strongest.
   [[nodiscard]] std::optional<Decision> stronger_than(const Model& model, const Query& query) const;
 
   // The strongest model, against which savings are estimated. It need not be configured. Null if
@@ -95,6 +129,12 @@ class Router {
 
   // The model that would serve this task and tier under the query's constraints; null if none.
   [[nodiscard]] ModelPtr model_for(Task task, Tier tier, const Query& query) const;
+
+  // The models that meet the query's constraints, by the evidence. The one to choose comes first.
+  [[nodiscard]] std::vector<Prospect> prospects(Task task, double difficulty,
+                                                const Query& query) const;
+  // The id under which a model's results are counted.
+  [[nodiscard]] std::string counted_as(const std::string& model_id) const;
 
   [[nodiscard]] RoutingTable table() const;
   // Decisions under way finish with the old table.

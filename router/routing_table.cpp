@@ -7,6 +7,7 @@
 #include "common/embedded.h"
 #include "common/text.h"
 #include "router/catalogue.h"
+#include "router/router.h"
 
 namespace sandgate {
 EmbeddedFiles config_files();
@@ -18,6 +19,8 @@ namespace {
 constexpr std::int64_t kMaxFallbacks = 10;
 constexpr std::int64_t kMaxTokensInRule = 1'000'000'000;
 constexpr std::size_t kNamesToSuggest = 3;
+constexpr double kMostExplored = 0.2;
+constexpr double kDearestFailure = 1'000'000;
 
 // A family's name goes into the reason, and that into a header.
 bool is_plain_name(std::string_view name) {
@@ -67,6 +70,12 @@ RoutingTable overlay(const ConfigSection& section, RoutingTable table) {
   table.warm_cache_tokens =
       section.integer("warm_cache_tokens", table.warm_cache_tokens, 1, kMaxTokensInRule);
   table.use_other_models = section.flag("use_other_models", table.use_other_models);
+  table.use_evidence = section.flag("use_evidence", table.use_evidence);
+  table.explore = section.number("explore", table.explore, 0, kMostExplored);
+  for (std::size_t mode = 0; mode < kModeNames.size(); ++mode) {
+    double& cost = table.cost_of_failure.at(mode);
+    cost = section.section("cost_of_failure").number(kModeNames.at(mode), cost, 0, kDearestFailure);
+  }
 
   overlay_families(section.section("families"), table);
   for (std::size_t task = 0; task < kTaskCount; ++task) {
@@ -117,7 +126,19 @@ RoutingTable builtin_routing_table() {
 }
 
 RoutingTable read_routing_table(const Config& config) {
-  return overlay(config.section("routing"), builtin_routing_table());
+  const ConfigSection section = config.section("routing");
+  RoutingTable table = overlay(section, builtin_routing_table());
+  const bool moves_tiers =
+      section.has("cheap_shift") || section.has("best_shift") || section.has("unsure_below");
+  const auto is_edited = [&](const std::string& name) {
+    return section.section("families").has(name);
+  };
+  for (std::size_t task = 0; task < kTaskCount; ++task) {
+    TaskRule& rule = table.tasks.at(task);
+    rule.is_operators = moves_tiers || section.section("tasks").has(kTaskNames.at(task)) ||
+                        std::ranges::any_of(rule.families, is_edited);
+  }
+  return table;
 }
 
 Status check_model_names(const RoutingTable& table, const Catalogue& catalogue) {

@@ -31,6 +31,7 @@ struct TaskRule {
   FamilyOrder families;
   double standard_above = 0;
   double strong_above = 1;
+  bool is_operators = false;  // They changed the rule or one of its families, so it decides.
 };
 
 struct RoutingTable {
@@ -41,12 +42,19 @@ struct RoutingTable {
   double unsure_below = 0;
   std::int64_t warm_cache_tokens = 0;
   bool use_other_models = true;
+  bool use_evidence = true;
+  std::array<double, 3> cost_of_failure{};  // By Mode.
+  double explore = 0;
 
   std::map<std::string, Family> families;
   std::array<TaskRule, kTaskCount> tasks;
   FamilyOrder media_families;
   FamilyOrder long_context_families;
   std::int64_t long_context_tokens = 0;
+
+  [[nodiscard]] bool weighs_evidence(Task task) const {
+    return use_evidence && !rule(task).is_operators;
+  }
 
   [[nodiscard]] const TaskRule& rule(Task task) const {
     return tasks.at(static_cast<std::size_t>(task));

@@ -8,6 +8,7 @@ namespace sandgate::cli {
 Commands account_commands();
 Commands catalogue_commands();
 Commands doctor_commands();
+Commands evaluation_commands();
 Commands host_commands();
 Commands master_key_commands();
 Commands routing_commands();

@@ -13,6 +13,19 @@
 
 namespace sandgate::chat {
 
+// A tool of one of the account's MCP servers, which the agent loop calls itself.
+struct RemoteTool {
+  std::string server;
+  std::string name;
+  bool is_read_only = false;
+};
+
+// Those of a server's tools that a request wants.
+struct ToolServerChoice {
+  std::string server;
+  std::vector<std::string> tools;
+};
+
 // Every tool has a function's name and parameters, so that any model can be offered it.
 struct Tool {
   std::string name;
@@ -28,6 +41,7 @@ struct Tool {
   // A tool that its vendor's models were trained on, such as bash_20250124: the origin is
   // "anthropic" or "openai", and the data is the definition as the client wrote it.
   ProviderState native;
+  std::optional<RemoteTool> remote;
 };
 
 struct ToolChoice {
@@ -55,6 +69,11 @@ struct ReasoningOptions {
   bool want_text = false;  // The client asked to see the reasoning or its summary.
   Switch thinking = Switch::kByEffort;
   bool text_is_optional = false;  // It is not asked for where that could fail the request.
+  std::string routed_effort;      // The router's, for a model that thinks by default.
+
+  [[nodiscard]] bool is_left_open() const {
+    return effort.empty() && !budget_tokens && !adaptive && thinking != Switch::kOff;
+  }
 };
 
 // An adapter drops what its model does not take, and names it in WireRequest::dropped.
@@ -80,6 +99,7 @@ struct Request {
   std::vector<Message> messages;
   std::vector<Tool> tools;  // The client's own functions.
   HostedTools hosted;
+  std::vector<ToolServerChoice> tool_servers;
   ToolChoice tool_choice;
   std::optional<bool> parallel_tool_calls;
   OutputFormat format;

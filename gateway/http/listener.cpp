@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -11,6 +10,7 @@
 #include <array>
 #include <cerrno>
 
+#include "common/address_lookup.h"
 #include "common/clock.h"
 #include "gateway/http/kept_socket.h"
 
@@ -24,14 +24,9 @@ void set_flag(const Fd& socket, int level, int option, int value) {
 }
 
 Result<Fd> listen_on(const std::string& host, int port) {
-  const addrinfo wanted{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0) {
-    found = nullptr;
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
+  const AddressList found = look_up_addresses(host, std::to_string(port).c_str(), AI_PASSIVE);
   errno = EADDRNOTAVAIL;  // For a name that does not resolve.
-  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+  for (const addrinfo* address = found.get(); address != nullptr; address = address->ai_next) {
     Fd listening(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     set_flag(listening, SOL_SOCKET, SO_REUSEADDR, 1);
     if (address->ai_family == AF_INET6) {

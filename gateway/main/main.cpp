@@ -57,12 +57,26 @@ Registered add_command(CLI::App& program, Command command) {
   return {std::move(command), parser};
 }
 
+// A command with others under it, such as `route`, runs when none of those is named.
+void allow_own_arguments(const Registered& parent) {
+  if (parent.parser->get_subcommands({}).empty()) {
+    return;
+  }
+  parent.parser->require_subcommand(0, 1);
+  parent.parser->description(parent.command.summary);
+  for (const Option& option : parent.command.options) {
+    parent.parser->get_option(option.name)->required(false);
+  }
+}
+
 Status invoke(const Registered& chosen) {
   std::map<std::string, std::string, std::less<>> given;
   for (const Option& option : chosen.command.options) {
     const CLI::Option* parsed = chosen.parser->get_option(option.name);
     if (parsed->count() > 0) {
       given[option.name] = parsed->results().empty() ? "" : parsed->results().back();
+    } else if (option.kind == Option::Kind::kRequired) {
+      return fail(Code::kInvalid, option.name + " is required");
     }
   }
   const auto value = [&given](const char* name) { return given.contains(name) ? given[name] : ""; };
@@ -78,14 +92,15 @@ int run(int argc, char** argv) {
   std::list<Registered> commands;
   for (const auto list : {serve_commands, host_commands, doctor_commands, runtime_commands,
                           account_commands, web_commands, catalogue_commands, routing_commands,
-                          master_key_commands, storage_commands}) {
+                          evaluation_commands, master_key_commands, storage_commands}) {
     for (Command& command : list()) {
       commands.push_back(add_command(program, std::move(command)));
     }
   }
+  std::ranges::for_each(commands, allow_own_arguments);
   CLI11_PARSE(program, argc, argv);
-  const auto chosen =
-      std::ranges::find_if(commands, [](const Registered& each) { return each.parser->parsed(); });
+  const auto chosen = std::find_if(commands.rbegin(), commands.rend(),
+                                   [](const Registered& each) { return each.parser->parsed(); });
   if (const Status status = invoke(*chosen); !status) {
     std::fflush(stdout);
     fmt::print(stderr, "sandgate: {}\n", status.error().message);

@@ -19,6 +19,7 @@
 #include "gateway/admin/providers/routes.h"
 #include "gateway/admin/requests/request_log.h"
 #include "gateway/admin/routing/routes.h"
+#include "gateway/admin/tool_servers.h"
 #include "gateway/api/containers/routes.h"
 #include "gateway/api/dialect/routes.h"
 #include "gateway/api/dialect/unserved.h"
@@ -170,6 +171,7 @@ Status run_server(const Settings& settings,
       upstream::ProviderCalls::start(settings.providers, *database, keyring, must_stop));
   TRY_OK(router::check_model_names(settings.routing, models->catalogue()));
   router::Router router(models->catalogue(), settings.routing);
+  TRY(const auto learning, router::Learning::open(*database));
   catalogue::Upkeep model_upkeep(*database, *models, settings.feed);
 
   // Code and its files.
@@ -192,11 +194,12 @@ Status run_server(const Settings& settings,
                                  !site.has_postgres}));
 
   // The way of a request.
-  const auto pipeline =
-      pipeline::make_pipeline(settings.pipeline,
-                              {*database, *billing, models->catalogue(), router, calls->upstream(),
-                               *runner, files, containers, metrics, must_stop},
-                              keyring);
+  pipeline::ToolServers tool_servers(*database, keyring);
+  const auto pipeline = pipeline::make_pipeline(
+      settings.pipeline,
+      {*database, *billing, models->catalogue(), router, *learning, calls->upstream(), *runner,
+       files, containers, tool_servers, metrics, must_stop},
+      keyring);
 
   // The API.
   api::ResponseStore responses(*database, keyring, system_clock(), settings.responses.duration,
@@ -233,18 +236,24 @@ Status run_server(const Settings& settings,
   payments::Shop shop(*database, settings.payments, public_url);
   shop.add_routes(routes);
   admin::add_host_routes(*database, routes);
+  admin::add_tool_server_routes(*database, tool_servers, routes);
   upstream::add_admin_routes(
       routes, {calls->providers(), calls->keys(), calls->transport(), calls->policy(), accounts});
   catalogue::add_routes({*database, *models, model_upkeep, router, calls->upstream()}, routes);
-  routing::add_routes(router, calls->upstream(), routes);
+  const routing::Parts routing_parts{*database, models->catalogue(), router,
+                                     *learning, calls->upstream(),   request_log};
+  routing::add_routes(routing_parts, routes);
+  routing::add_preference_routes(routing_parts, routes);
+  routing::add_feedback_route(routing_parts, routes);
   TRY_OK(accounts::make_first_keys(*database, settings.credits, greeting));
   calls->describe(greeting.lines);
   describe_sandboxes(*sandboxes, sandbox_settings, greeting.lines);
 
   // The web chat.
-  web::WebChat web_chat(settings.web, *database, keyring,
-                        {*pipeline, *runner, *billing, workspaces, request_log}, site.node_id,
-                        public_url);
+  web::WebChat web_chat(
+      settings.web, *database, keyring,
+      {*pipeline, *runner, *billing, workspaces, request_log, *learning, tool_servers},
+      site.node_id, public_url);
   if (settings.web.is_enabled) {
     TRY_OK(web_chat.serve(routes, greeting));
   }
@@ -266,6 +275,7 @@ Status run_server(const Settings& settings,
        [&](const std::string& user_id) { return pipeline->erase_user(user_id); },
        [&](const std::string& user_id) { return responses.remove_all_of(user_id); },
        [&](const std::string& user_id) { return request_log.erase_user(user_id); },
+       [&](const std::string&) { return tool_servers.erase_those_of_deleted_accounts(); },
        [&](const std::string& user_id) { return web_chat.erase_user(user_id); }});
 
   server->start(routes);

@@ -7,6 +7,7 @@
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/editor_tool.h"
 #include "gateway/pipeline/sandbox_tools.h"
+#include "gateway/pipeline/tool_servers/remote_calls.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -139,6 +140,9 @@ CodeResults answer_code_calls(const CodeRound& round, chat::Message& turn,
       result = not_run(*call, refusal.empty() ? "the request ended first" : refusal);
     } else if (std::ssize(results.message.parts) >= round.context.settings.max_calls_per_round) {
       result = not_run(*call, "there are too many calls in this turn");
+    } else if (const chat::RemoteTool* remote = remote_tool_named(round.request, call->name)) {
+      result = answer_remote_call(round, *remote, *call);
+      results.all_failed = false;  // A stronger model would not mend a server.
     } else {
       result = run_call(round, *call, results.status);
     }

@@ -21,6 +21,7 @@ class FileStore;
 }  // namespace execution
 namespace router {
 class Catalogue;
+class Learning;
 class Router;
 }  // namespace router
 namespace upstream {
@@ -31,6 +32,7 @@ class Upstream;
 namespace sandgate::pipeline {
 
 class AbandonedCalls;
+class ToolServers;
 class TurnStore;
 
 // The [requests] and [agent] sections; config/sandgate.toml explains each setting.
@@ -59,10 +61,12 @@ struct Dependencies {
   credits::Billing& billing;
   const router::Catalogue& catalogue;
   const router::Router& router;
+  router::Learning& learning;
   upstream::Upstream& upstream;
   execution::CodeRunner& code;
   execution::FileStore& files;
   execution::Containers& containers;
+  ToolServers& tool_servers;
   base::Metrics& metrics;
   // True once a stopping server has no more time for work under way. Any thread may ask.
   std::function<bool()> must_stop;

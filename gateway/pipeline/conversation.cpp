@@ -185,6 +185,7 @@ void Conversation::remember(const Ending& ending, Outcome& outcome) {
   const AnswerKeys keys = add_answer(outcome);
   StoredTurn turn = turn_of(outcome, keys);
   turn.warm_tokens = ending.warm_tokens;
+  turn.effort = outcome.route.effort;
   turn.workspace_is_unused = turn.workspace_is_unused && !ending.workspace_had_files;
   if (is_hidden) {
     turn.transcript = outcome.transcript;

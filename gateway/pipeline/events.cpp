@@ -19,6 +19,7 @@ Json to_json(const RouteInfo& route) {
   return Json::object({{"model", route.model},
                        {"task", was_routed ? Json(route.task) : Json()},
                        {"difficulty", was_routed ? Json(route.difficulty) : Json()},
+                       {"effort", route.effort.empty() ? Json() : Json(route.effort)},
                        {"reason", route.reason},
                        {"fallbacks", Json::strings(route.fallbacks)}});
 }
@@ -44,6 +45,14 @@ Json extension_json(const Outcome& outcome) {
   Json json = Json::object({{"route", to_json(outcome.route)},
                             {"executions", std::move(executions)},
                             {"files", std::move(files)}});
+  for (const RemoteCall& call : outcome.remote_calls) {
+    json.slot("mcp_calls")
+        .push(Json::object({{"server_label", call.tool.server},
+                            {"name", call.tool.name},
+                            {"arguments", call.arguments},
+                            {"output", call.output},
+                            {"is_error", call.is_error}}));
+  }
   if (outcome.limit_reached != LoopLimit::kNone) {
     json.set("limit_reached", name_of(outcome.limit_reached));
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gateway/chat/delta.h"
+#include "gateway/chat/request.h"
 #include "gateway/execution/code_runner.h"
 
 namespace sandgate::pipeline {
@@ -19,6 +20,7 @@ struct RouteInfo {
   double difficulty = 0;
   std::string reason;
   std::vector<std::string> fallbacks;
+  std::string effort;  // The reasoning effort that the router chose, if it chose one.
 };
 
 // The first event but for keep-alives. It is sent only when a model has begun to answer: until
@@ -80,6 +82,26 @@ class Listener {
   virtual bool should_stop() = 0;
 };
 
+struct RemoteCall {
+  chat::RemoteTool tool;
+  Json arguments;
+  std::string output;
+  bool is_error = false;
+};
+
+// For a caller with a person in front of it. Called on the thread of the run.
+class Watcher {
+ public:
+  // Before each call of a model, of which the listener hears nothing until it answers.
+  virtual void on_attempt(const RouteInfo& route) = 0;
+  // It may wait for the person.
+  virtual bool allows(const RemoteCall& call) = 0;
+  virtual void on_remote_result(const RemoteCall& call) = 0;
+
+ protected:
+  ~Watcher() = default;
+};
+
 enum class LoopLimit : std::uint8_t { kNone, kRounds, kCost };
 
 // "rounds" or "cost", and empty for kNone.
@@ -94,9 +116,11 @@ struct Outcome {
   // run_code call in it has its result.
   std::vector<chat::Message> transcript;
   std::vector<ExecutionFinished> executions;
+  std::vector<RemoteCall> remote_calls;
   std::vector<execution::FileInfo> files;
-  TokenUsage usage;      // Of all rounds.
-  NanoCredits cost = 0;  // Of all rounds and executions.
+  TokenUsage usage;             // Of all rounds.
+  NanoCredits cost = 0;         // Of all rounds and executions.
+  NanoCredits search_cost = 0;  // The part of it that is the providers' fee for searches.
   bool cost_is_estimate = false;
   LoopLimit limit_reached = LoopLimit::kNone;  // If one ended the loop, the finish is kLength.
   bool output_cap_was_lowered = false;  // In the last round, to what credit and max_cost cover.

@@ -158,7 +158,8 @@ ForwardedReceipt forward_and_settle(const Context& context, const ForwardedCall&
                                   {.output_cap = hold->output_cap(),
                                    .hosted = hold->tools(),
                                    .has_service_tier = hold->has_service_tier(),
-                                   .omits_reasoning = call.omits_reasoning});
+                                   .omits_reasoning = call.omits_reasoning,
+                                   .routed_effort = paid.request.reasoning.routed_effort});
   Started started = hold->start();
   std::ranges::copy(wire.dropped, std::back_inserter(started.dropped_parameters));
 

@@ -4,6 +4,7 @@
 
 #include "common/log.h"
 #include "gateway/pipeline/history.h"
+#include "gateway/providers/forwarding/fit.h"
 #include "gateway/providers/forwarding/turns.h"
 #include "router/router.h"
 
@@ -48,11 +49,19 @@ chat::Request Forwarder::request_to_route() const {
   }
   if (forwarding::ends_in_tool_results(request)) {
     routed.messages.push_back({.role = chat::Role::kUser, .parts = {{chat::ToolResult{}}}});
+  } else if (forwarding::ends_in_answer(request)) {
+    routed.messages.push_back({.role = chat::Role::kAssistant});
   }
+  for (std::string& name : forwarding::names_of_client_tools(request)) {
+    routed.tools.push_back({.name = std::move(name)});
+  }
+  routed.reasoning.adaptive = !forwarding::leaves_reasoning_open(request);
   return routed;
 }
 
-Receipt Forwarder::call(const router::ModelPtr& model, Spendable spendable, Narrator& narrator) {
+Receipt Forwarder::call(const router::ModelPtr& model, const std::string& routed_effort,
+                        Spendable spendable, Narrator& narrator) {
+  outline_.reasoning.routed_effort = routed_effort;
   step_aside();
   client().model = model;
   const forwarding::NativeRequest& request = client().request();
@@ -88,7 +97,7 @@ std::optional<StoredTurn> Forwarder::last_route() const {
   return turn;
 }
 
-void Forwarder::remember_route(const chat::Message& answer, const std::string& model,
+void Forwarder::remember_route(const chat::Message& answer, const RouteInfo& route,
                                std::int64_t warm_tokens) const {
   if (!outline_.store) {
     return;
@@ -97,7 +106,10 @@ void Forwarder::remember_route(const chat::Message& answer, const std::string& m
   const Status stored = context_.turns.put(
       caller_.user_id,
       route_key(opening_, chat::text_of(answer), calls.empty() ? "" : calls.front()->id), {},
-      {.model = model, .warm_tokens = warm_tokens, .time = system_clock().now()});
+      {.model = route.model,
+       .warm_tokens = warm_tokens,
+       .time = system_clock().now(),
+       .effort = route.effort});
   if (!stored) {
     log::warn("turn_not_stored", {{"error", stored.error().message}});
   }
@@ -111,8 +123,15 @@ std::vector<chat::Choice> Forwarder::answer() const {
   for (const forwarding::ChoiceNotes& notes : client().forwarded->notes().choices) {
     chat::Message& message = choices.emplace_back().message;
     message.parts.push_back({chat::Text{notes.text}});
+    if (notes.is_cut_off) {
+      choices.back().finish.reason = chat::FinishReason::kLength;
+    }
     if (notes.has_calls) {
-      message.parts.push_back({chat::ToolCall{.id = notes.first_call_id}});
+      message.parts.push_back(
+          {chat::ToolCall{.id = notes.first_call_id, .arguments = notes.first_call_arguments}});
+    }
+    if (notes.has_refusal) {
+      message.parts.push_back({chat::Refusal{}});
     }
   }
   return choices;

@@ -22,17 +22,18 @@ class Forwarder {
   // The outline, with as much of the conversation as the router reads.
   [[nodiscard]] chat::Request request_to_route() const;
 
-  Receipt call(const router::ModelPtr& model, Spendable spendable, Narrator& narrator);
+  Receipt call(const router::ModelPtr& model, const std::string& routed_effort, Spendable spendable,
+               Narrator& narrator);
   // Before a call that is translated.
   void step_aside();
   [[nodiscard]] bool made_last_call() const { return client().forwarded != nullptr; }
 
   // For the router: the model of the conversation's last answer, if that was routed.
   [[nodiscard]] std::optional<StoredTurn> last_route() const;
-  void remember_route(const chat::Message& answer, const std::string& model,
+  void remember_route(const chat::Message& answer, const RouteInfo& route,
                       std::int64_t warm_tokens) const;
 
-  // The forwarded answer's text and the id of its first call, or all of it if it has state.
+  // The forwarded answer's text, refusal and first call, or all of it if it has state.
   [[nodiscard]] std::vector<chat::Choice> answer() const;
   [[nodiscard]] bool answer_has_state() const;
   // Notes the answer's text. True if it must also be noted with its conversation, which takes a

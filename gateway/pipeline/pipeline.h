@@ -26,12 +26,16 @@ struct RunOptions {
   bool caller_keeps_transcript = false;
   // Names the sandbox that keeps its variables. If empty, the conversation has one of its own.
   std::string session;
+  // What the person typed in each turn, where the caller adds text of its own to their messages.
+  std::optional<std::vector<std::string>> typed_turns;
+  bool is_reported_to_router = true;  // False for a step that a rating would not be about.
   // Replaces what the model is told of an execution, and withholds its charts.
   std::function<std::string(const ExecutionFinished&)> report_execution;
   // Asked before that many bytes of the files that a request names are loaded. May be empty.
   std::function<Status(std::int64_t)> hold_memory;
   // If set, the run gets only the outline of a request, which this client has in its own dialect.
   NativeClient* native = nullptr;
+  Watcher* watcher = nullptr;
 };
 
 struct EmbeddingReply {
@@ -43,7 +47,8 @@ struct EmbeddingReply {
 
 struct RoutePreview {
   RouteInfo route;
-  NanoCredits max_cost = 0;  // The hold that the first round would take.
+  NanoCredits max_cost = 0;           // The hold that the first round would take.
+  std::int64_t max_input_tokens = 0;  // Of the model.
 };
 
 // Thread-safe. Each call blocks until its work is done and charged.

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <random>
 
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/history.h"
 #include "gateway/pipeline/priced_options.h"
+#include "gateway/providers/encoding/request_options.h"
+#include "router/assessment.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -61,6 +64,8 @@ bool can_stand_in(const Context& context, const Situation& situation, const rout
 
 void list_models(Plan& plan) {
   plan.route.model = plan.models.front()->id;
+  const router::Terms* terms = plan.terms_of_first();
+  plan.route.effort = terms == nullptr ? "" : terms->effort;
   plan.route.fallbacks.clear();
   for (std::size_t i = 1; i < plan.models.size(); ++i) {
     plan.route.fallbacks.push_back(plan.models[i]->id);
@@ -71,13 +76,37 @@ Plan plan_from(router::Decision decision) {
   Plan plan{.models = std::move(decision.fallbacks),
             .route = {.task = std::string(router::task_name(decision.task)),
                       .difficulty = decision.difficulty,
-                      .reason = std::move(decision.reason)}};
+                      .reason = std::move(decision.reason)},
+            .terms = std::move(decision.terms)};
   plan.models.insert(plan.models.begin(), std::move(decision.model));
   list_models(plan);
   return plan;
 }
 
+// An effort turns some models' thinking on, which they refuse beside a forced call or a prefill.
+bool leaves_effort_open(const chat::Request& request) {
+  return request.reasoning.is_left_open() && !providers::forces_tool(request) &&
+         (request.messages.empty() || request.messages.back().role != chat::Role::kAssistant);
+}
+
+bool is_from_coding_agent(const chat::Request& request) {
+  return !request.code_interpreter &&
+         std::ranges::any_of(request.tools, [](const chat::Tool& tool) {
+           return router::is_coding_tool(tool.name);
+         });
+}
+
+double draw_lot() {
+  thread_local std::mt19937 random(std::random_device{}());
+  return std::uniform_real_distribution<double>()(random);
+}
+
 }  // namespace
+
+const router::Terms* Plan::terms_of_first() const {
+  const auto found = std::ranges::find(terms, models.front()->id, &router::Terms::model);
+  return found == terms.end() ? nullptr : &*found;
+}
 
 bool Plan::fall_back() {
   if (models.size() < 2) {
@@ -136,6 +165,7 @@ std::optional<Plan> Planner::escalate(const Situation& situation, const router::
   }
   credit_.reset();
   router::Query query = query_for(situation, *mode, kUsefulOutputTokens);
+  query.previous_model = {};  // That is of the answer before this one.
   query.check_options = [&](const router::Model& model) {
     return check_service(context_, situation, model, Service::kFull);
   };
@@ -203,21 +233,8 @@ Status Planner::add_fallbacks(const Situation& situation, Plan& plan) const {
   return {};
 }
 
-router::Query Planner::query_for(const Situation& situation, router::Mode mode,
-                                 std::int64_t useful_output_tokens) {
+void Planner::read_conversation(const Situation& situation, router::Query& query) {
   const chat::Request& request = situation.request;
-  router::Query query{
-      .mode = mode,
-      .needs = {.vision = situation.size.images > 0,
-                .pdf = situation.size.documents > 0,
-                .tools = !request.tools.empty(),
-                .structured_output = request.format.kind == chat::OutputFormat::Kind::kJsonSchema,
-                .input_tokens = situation.size.estimated_tokens(),
-                .output_tokens = request.max_output_tokens.value_or(0)},
-      .agent_loop = request.code_interpreter,
-      .workspace_has_files = situation.workspace_has_files,
-      .in_tool_loop = ends_in_tool_results(request.messages)};
-
   joined_turns_.clear();
   joined_turns_.reserve(request.messages.size());
   for (const chat::Message& message : request.messages) {
@@ -234,10 +251,43 @@ router::Query Planner::query_for(const Situation& situation, router::Mode mode,
     }
   }
 
+  if (situation.typed_turns != nullptr) {
+    query.system = {};
+    query.user_turns.assign(situation.typed_turns->begin(), situation.typed_turns->end());
+  }
+  if (situation.may_explore && query.user_turns.size() <= 1 && !query.in_tool_loop) {
+    query.lot = draw_lot();
+  }
+
   if (const std::optional<StoredTurn>& last = situation.last_answer) {
     query.previous_model = last->model;
+    query.previous_effort = last->effort;
     query.warm_tokens = system_clock().now() - last->time < kCacheLifetime ? last->warm_tokens : 0;
   }
+}
+
+router::Query Planner::query_for(const Situation& situation, router::Mode mode,
+                                 std::int64_t useful_output_tokens) {
+  const chat::Request& request = situation.request;
+  knowledge_ = context_.learning.known_to(caller_.account_id);
+  router::Query query{
+      .mode = mode,
+      .needs = {.vision = situation.size.images > 0,
+                .pdf = situation.size.documents > 0,
+                .tools = !request.tools.empty(),
+                .structured_output = request.format.kind == chat::OutputFormat::Kind::kJsonSchema,
+                .input_tokens = situation.size.estimated_tokens(),
+                .output_tokens = request.max_output_tokens.value_or(0)},
+      .agent_loop = request.code_interpreter,
+      .workspace_has_files = situation.workspace_has_files,
+      .is_coding_agent = is_from_coding_agent(request),
+      .may_set_effort = leaves_effort_open(request),
+      .experience = knowledge_.experience.get(),
+      .trials = knowledge_.trials.get(),
+      .now = system_clock().now(),
+      .in_tool_loop = ends_in_tool_results(request.messages)};
+
+  read_conversation(situation, query);
   query.provider_configured = is_configured_;
   query.model_healthy = [this](const router::Model& model) {
     return context_.upstream.is_healthy(model, caller_.account_id);

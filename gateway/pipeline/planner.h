@@ -8,6 +8,7 @@
 #include "gateway/pipeline/paid_call.h"
 #include "gateway/pipeline/prompt_size.h"
 #include "gateway/pipeline/turn_store.h"
+#include "router/learning/learning.h"
 #include "router/router.h"
 
 namespace sandgate::pipeline {
@@ -15,9 +16,12 @@ namespace sandgate::pipeline {
 struct Plan {
   // Gives the first place to the next model. False if there is none.
   bool fall_back();
+  // The router's, for the model to call. Null for one that the client named.
+  [[nodiscard]] const router::Terms* terms_of_first() const;
 
   std::vector<router::ModelPtr> models;  // The one to call, and then its fallbacks.
   RouteInfo route;
+  std::vector<router::Terms> terms;
 };
 
 struct Situation {
@@ -29,6 +33,8 @@ struct Situation {
   // Set if `request` is only an outline. It gives the request that a model would get, or null if
   // the client's own is forwarded, and fails if neither can reach the model.
   std::function<Result<const chat::Request*>(const router::Model&)> translation_for;
+  const std::vector<std::string>* typed_turns = nullptr;  // As in RunOptions.
+  bool may_explore = false;
 };
 
 class Planner {
@@ -47,6 +53,7 @@ class Planner {
   Status add_fallbacks(const Situation& situation, Plan& plan) const;
   router::Query query_for(const Situation& situation, router::Mode mode,
                           std::int64_t useful_output_tokens);
+  void read_conversation(const Situation& situation, router::Query& query);
   bool can_afford(NanoCredits amount);
 
   const Context& context_;
@@ -55,7 +62,9 @@ class Planner {
   AllowedModels allowed_;
   std::optional<credits::Affordable> credit_;  // Read when it is first needed.
   std::optional<Error> limit_in_way_;
-  std::vector<std::string> joined_turns_;  // Backs the views in a query.
+  // These two back the views in a query.
+  std::vector<std::string> joined_turns_;
+  router::Knowledge knowledge_;
 };
 
 }  // namespace sandgate::pipeline

@@ -7,6 +7,7 @@
 #include "gateway/pipeline/demo.h"
 #include "gateway/pipeline/history.h"
 #include "gateway/pipeline/sandbox_tools.h"
+#include "gateway/pipeline/tool_servers/remote_calls.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -58,16 +59,16 @@ void read_agent_suffix(chat::Request& request) {
   }
 }
 
-Result<Prepared> prepare(const Context& context, const Caller& caller, const RunOptions& options,
-                         std::string_view about_files, chat::Request& request) {
-  Prepared prepared{.history_length = request.messages.size()};
+Result<bool> prepare(const Context& context, const Caller& caller, const RunOptions& options,
+                     std::string_view about_files, chat::Request& request) {
+  bool workspace_has_files = false;
   if (request.code_interpreter) {
     TRY_OK(offer_run_code(context, request));
-    TRY(prepared.workspace_has_files,
-        tell_of_workspace(context, caller, options, about_files, request));
+    TRY_OK(offer_remote_tools(context, caller, request));
+    TRY(workspace_has_files, tell_of_workspace(context, caller, options, about_files, request));
   }
   remove_excess_charts(request.messages);
-  return prepared;
+  return workspace_has_files;
 }
 
 }  // namespace sandgate::pipeline

@@ -10,15 +10,13 @@
 #include "common/text.h"
 #include "gateway/pipeline/charts.h"
 #include "gateway/pipeline/code_round.h"
-#include "gateway/pipeline/conversation.h"
-#include "gateway/pipeline/forwarder.h"
 #include "gateway/pipeline/history.h"
 #include "gateway/pipeline/loop_rules.h"
-#include "gateway/pipeline/named_files.h"
 #include "gateway/pipeline/planner.h"
 #include "gateway/pipeline/preparation.h"
+#include "gateway/pipeline/request_forms.h"
+#include "gateway/pipeline/route_report.h"
 #include "gateway/pipeline/sandbox_tools.h"
-#include "gateway/providers/forwarding/fit.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -26,7 +24,6 @@ namespace {
 using chat::FinishReason;
 using credits::kMaxCostTooLow;
 
-constexpr std::int64_t kSmallestCachedPrompt = 1024;
 constexpr int kMostPauses = 4;
 
 // A provider takes no bound below 1, which also lets it finish the use that it had begun.
@@ -56,24 +53,25 @@ class RequestRun {
         options_(options),
         outcome_(outcome),
         narrator_(request, context.settings.keep_alive, listener, outcome),
-        planner_(context, caller) {
-    if (options.native != nullptr && !request.code_interpreter) {
-      forwarder_.emplace(context, caller, options, request);
-    }
-  }
+        planner_(context, caller),
+        forms_(context, caller, options, request),
+        forwarder_(forms_.forwarder()),
+        report_(context) {}
 
   Status execute() {
-    if (!forwarder_) {
-      TRY_OK(translate());
-      TRY_OK(conversation_->claim_workspace([this] { return workspace_has_files(); }));
+    if (forwarder_ == nullptr) {
+      TRY_OK(forms_.translate());
+      TRY_OK(forms_.conversation().claim_workspace([this] { return workspace_has_files(); }));
     }
     const Result<chat::Finish> finish = prepare_and_run();
-    if (was_forwarded()) {
-      remember_forwarded(finish.has_value());
-    } else if (finish) {
-      remember();
-    } else if (conversation_) {
-      conversation_->remember_failure(outcome_);
+    forms_.remember(finish.has_value(), narrator_.has_started(),
+                    {.warm_tokens = warm_tokens_, .workspace_had_files = workspace_has_files_},
+                    outcome_);
+    if (finish && forms_.was_forwarded()) {
+      report_.add_answer(plan_, outcome_.choices.front());
+    }
+    if (options_.is_reported_to_router) {
+      report_.send(caller_, options_.request_id);
     }
     TRY_OK(finish);
     narrator_.finish(*finish);
@@ -84,69 +82,17 @@ class RequestRun {
   // The run's finish if the round ended it, or nothing if another round follows.
   using Ending = Result<std::optional<chat::Finish>>;
 
-  // A conversation that names no container outlives the one that it had.
-  Status recall() {
-    const bool names_workspace = !request_.workspace.empty();
-    TRY_OK(conversation_->recall());
-    if (!names_workspace) {
-      TRY(const bool is_lost, is_lost_container(context_, caller_, request_.workspace));
-      if (is_lost) {
-        conversation_->use_fresh_workspace();
-      }
-    }
-    return {};
-  }
-
   Result<bool> workspace_has_files() {
     TRY(const execution::Surroundings found,
         context_.code.surroundings(caller_, request_.workspace));
     return !found.files.empty();
   }
 
-  // Makes request_ the whole neutral request, with the hidden parts of its history. Only the first
-  // call does the work.
-  Status translate() {
-    if (!translated_) {
-      translated_ = read_whole_request();
-    }
-    return *translated_;
-  }
-
-  Status read_whole_request() {
-    if (options_.native != nullptr) {
-      TRY(request_, options_.native->translate());
-      read_agent_suffix(request_);
-    }
-    conversation_.emplace(context_.turns, caller_.user_id, options_, request_);
-    TRY_OK(load_named_files(context_, caller_, options_, request_));
-    TRY_OK(recall());
-    if (forwarder_) {
-      prepared_.history_length = request_.messages.size();
-      size_ = PromptSize::of(request_);
-    }
-    return {};
-  }
-
-  // Null if the model gets the client's own request. Fails if it can get neither.
-  Result<const chat::Request*> translation_for(const router::Model& model) {
-    using forwarding::Fit;
-    const Fit fit = forwarder_ ? fit_of(forwarder_->client().request(), model) : Fit::kNone;
-    if (fit == Fit::kAsItIs) {
-      return nullptr;
-    }
-    const Status translated = translate();
-    if (!translated && (fit == Fit::kNone || translated.error().code != Code::kInvalid)) {
-      return Failure(translated.error());
-    }
-    const bool is_in_vain =
-        !translated || (fit == Fit::kUnlessStateIsKept && !conversation_->has_restored_state());
-    return is_in_vain ? nullptr : &request_;
-  }
-
   Status plan_translated() {
     TRY(const OpenContainer container, open_container(context_, caller_, request_));
     outcome_.container_lifetime = container.lifetime;
-    TRY(prepared_, prepare(context_, caller_, options_, container.about_files, request_));
+    TRY(workspace_has_files_,
+        prepare(context_, caller_, options_, container.about_files, request_));
     size_ = PromptSize::of(request_);
     TRY(plan_, planner_.plan(situation()));
     return {};
@@ -157,18 +103,20 @@ class RequestRun {
                               .size = forwarder_->size(),
                               .spendable = spendable(),
                               .last_answer = forwarder_->last_route(),
-                              .translation_for = [this](const router::Model& model) {
-                                return translation_for(model);
-                              }}));
+                              .translation_for =
+                                  [this](const router::Model& model) {
+                                    return forms_.translation_for(model);
+                                  },
+                              .may_explore = true}));
     // A request that is refused for its form should not count against a rate limit.
     if (plan_.models.size() == 1) {
-      TRY_OK(translation_for(model()));
+      TRY_OK(forms_.translation_for(model()));
     }
     return {};
   }
 
   Result<chat::Finish> prepare_and_run() {
-    TRY_OK(forwarder_ ? plan_from_outline() : plan_translated());
+    TRY_OK(forwarder_ != nullptr ? plan_from_outline() : plan_translated());
     if (request_.code_interpreter) {
       TRY_OK(context_.code.available());
       // Refuse now if the turn could not be stored, and not after the user has paid for it.
@@ -177,14 +125,14 @@ class RequestRun {
       }
       outcome_.workspace = request_.workspace;
     }
-    const PromptSize& size = forwarder_ ? forwarder_->size() : size_;
+    const PromptSize& size = forwarder_ != nullptr ? forwarder_->size() : size_;
     TRY(credits::Ticket ticket, context_.billing.admit(caller_, size.estimated_tokens()));
 
     Result<chat::Finish> finish = run_rounds();
     ticket.set_tokens(outcome_.usage.total_input() + outcome_.usage.output);
-    if (narrator_.has_started() && !was_forwarded()) {
+    if (narrator_.has_started() && !forms_.was_forwarded()) {
       const auto own =
-          request_.messages.begin() + static_cast<std::ptrdiff_t>(prepared_.history_length);
+          request_.messages.begin() + static_cast<std::ptrdiff_t>(forms_.history_length());
       outcome_.transcript.assign(std::move_iterator(own),
                                  std::move_iterator(request_.messages.end()));
     }
@@ -216,9 +164,10 @@ class RequestRun {
       keep_broken_answer(answer.message);
       return Failure(called.error());
     }
-    if (was_forwarded()) {
+    if (forms_.was_forwarded()) {
       return chat::Finish{};  // The provider's own ending is in the reply.
     }
+    report_.add_answer(plan_, answer);
     const std::vector<const chat::ToolCall*> calls = chat::tool_calls_of(answer.message);
     const auto is_code = [this](const chat::ToolCall* call) {
       return is_sandbox_tool(request_, call->name);
@@ -283,11 +232,20 @@ class RequestRun {
         return fail(Code::kCancelled, "The request was stopped");
       }
       outcome_.route = plan_.route;
-      const Result<const chat::Request*> translation = translation_for(model());
+      if (options_.watcher != nullptr) {
+        options_.watcher->on_attempt(plan_.route);
+      }
+      const Result<const chat::Request*> translation = forms_.translation_for(model());
+      const Millis began = steady_ms();
       const Receipt receipt = translation ? call_once(*translation == nullptr)
                                           : Receipt{Failure(translation.error()), true};
+      report_.add_call(plan_, receipt, steady_ms() - began);
       outcome_.usage += receipt.usage;
       outcome_.cost += receipt.cost;
+      if (receipt.usage.web_searches > 0) {
+        outcome_.search_cost += context_.billing.tariff().amount_of(
+            model().price, {.web_searches = receipt.usage.web_searches}, system_clock().now());
+      }
       outcome_.cost_is_estimate = outcome_.cost_is_estimate || receipt.is_estimate;
       warm_tokens_ = warm_tokens_after(model(), receipt.usage);
       // If a fallback cannot express the request, keep the earlier model's error: that one tells
@@ -306,14 +264,17 @@ class RequestRun {
 
   Receipt call_once(bool forwards) {
     if (forwards) {
-      Receipt receipt = forwarder_->call(plan_.models.front(), spendable(), narrator_);
-      if (!forwarder_->client().forwarded->has_wrong_form() || !translate()) {
+      Receipt receipt =
+          forwarder_->call(plan_.models.front(), plan_.route.effort, spendable(), narrator_);
+      if (!forwarder_->client().forwarded->has_wrong_form() || !forms_.translate()) {
         return receipt;
       }
     }
-    if (forwarder_) {
+    if (forwarder_ != nullptr) {
       forwarder_->step_aside();
+      size_ = PromptSize::of(request_);
     }
+    request_.reasoning.routed_effort = plan_.route.effort;
     const PaidCall call{caller_, options_.request_id, request_, size_, model(), spendable()};
     Receipt receipt = call_and_settle(context_, call, narrator_);
     // A client's copy does not say for which account its reasoning was encrypted.
@@ -326,9 +287,12 @@ class RequestRun {
   }
 
   Status run_code(chat::Choice answer, std::string_view refusal) {
-    const CodeRound round{context_,  caller_, options_, request_, model(), conversation_->session(),
+    const CodeRound round{context_,  caller_, options_,
+                          request_,  model(), forms_.conversation().session(),
                           narrator_, outcome_};
+    const std::size_t earlier_runs = outcome_.executions.size();
     CodeResults results = answer_code_calls(round, answer.message, refusal);
+    report_.add_runs(plan_, std::span(outcome_.executions).subspan(earlier_runs));
     failed_rounds_ = results.all_failed ? failed_rounds_ + 1 : 0;
     request_.messages.push_back(std::move(answer.message));
     request_.messages.push_back(std::move(results.message));
@@ -369,40 +333,6 @@ class RequestRun {
     }
   }
 
-  // Notes the model of a routed answer, if the router should keep to it. True if so.
-  bool remember_route(const chat::Message& shown) {
-    const bool matters = !outcome_.route.task.empty() && (warm_tokens_ >= kSmallestCachedPrompt ||
-                                                          !chat::tool_calls_of(shown).empty());
-    if (matters && forwarder_) {
-      forwarder_->remember_route(shown, outcome_.route.model, warm_tokens_);
-    }
-    return matters;
-  }
-
-  void remember() {
-    conversation_->remember({.warm_tokens = warm_tokens_,
-                             .matters_to_router = remember_route(outcome_.choices.front().message),
-                             .workspace_had_files = prepared_.workspace_has_files},
-                            outcome_);
-  }
-
-  // Most forwarded answers leave nothing, and their history is never read.
-  void remember_forwarded(bool has_succeeded) {
-    if (!narrator_.has_started()) {
-      return;
-    }
-    outcome_.choices = forwarder_->answer();
-    const chat::Message& shown = outcome_.choices.front().message;
-    remember_route(shown);
-    if (has_succeeded && forwarder_->answer_has_state()) {
-      outcome_.transcript = {shown};
-    }
-    if ((!outcome_.transcript.empty() || forwarder_->note_answer()) && translate()) {
-      conversation_->remember({.warm_tokens = warm_tokens_}, outcome_);
-    }
-  }
-
-  [[nodiscard]] bool was_forwarded() const { return forwarder_ && forwarder_->made_last_call(); }
   [[nodiscard]] const router::Model& model() const { return *plan_.models.front(); }
   [[nodiscard]] bool is_last_round() const { return round_ >= context_.settings.max_rounds; }
 
@@ -413,9 +343,14 @@ class RequestRun {
     return {std::max<NanoCredits>(0, *request_.max_cost - outcome_.cost)};
   }
 
-  [[nodiscard]] Situation situation() const {
-    return {request_, size_, spendable(), prepared_.workspace_has_files,
-            conversation_->last_answer()};
+  [[nodiscard]] Situation situation() {
+    return {.request = request_,
+            .size = size_,
+            .spendable = spendable(),
+            .workspace_has_files = workspace_has_files_,
+            .last_answer = forms_.conversation().last_answer(),
+            .typed_turns = options_.typed_turns ? &*options_.typed_turns : nullptr,
+            .may_explore = true};
   }
 
   const Context& context_;
@@ -425,11 +360,11 @@ class RequestRun {
   Outcome& outcome_;
   Narrator narrator_;
   Planner planner_;
-  std::optional<Forwarder> forwarder_;  // Set if the request may be forwarded.
-  std::optional<Status> translated_;
-  std::optional<Conversation> conversation_;  // Set once the request is translated.
+  RequestForms forms_;
+  Forwarder* forwarder_;  // Null unless the request may be forwarded.
+  RouteReport report_;
 
-  Prepared prepared_;
+  bool workspace_has_files_ = false;
   PromptSize size_;
   Plan plan_;
   std::int64_t round_ = 0;

@@ -11,6 +11,7 @@
 #include "gateway/execution/files/containers.h"
 #include "gateway/pipeline/code_tool.h"
 #include "gateway/pipeline/editor_tool.h"
+#include "gateway/pipeline/tool_servers/remote_calls.h"
 
 namespace sandgate::pipeline {
 namespace {
@@ -76,7 +77,7 @@ Status keep_output_files(const Context& context, const execution::Container& con
 }  // namespace
 
 bool is_sandbox_tool(const chat::Request& request, std::string_view name) {
-  return name == kRunCode ||
+  return name == kRunCode || remote_tool_named(request, name) != nullptr ||
          (name == kEditor && request.sandbox.tool == VendorTool::kBashAndEditor);
 }
 

@@ -29,6 +29,8 @@ struct StoredTurn {
   std::int64_t warm_tokens = 0;
   UnixMillis time = 0;
 
+  std::string effort;  // As in RouteInfo.
+
   // Turns of format 1 have none of the following.
   std::string fingerprint;
   std::string digest;

@@ -1,7 +1,8 @@
-// The routes under /web/conversations.
+// The routes that list, make, change and delete conversations.
 #pragma once
 
 #include "gateway/http/routes.h"
+#include "gateway/web/projects.h"
 #include "gateway/web/runs.h"
 
 namespace sandgate::web {
@@ -9,37 +10,30 @@ namespace sandgate::web {
 class ChatRoutes {
  public:
   ChatRoutes(execution::CodeRunner& code, executor::Workspaces& workspaces,
-             ConversationStore& store, KeptFiles& kept, Runs& runs, NanoCredits max_answer_cost)
+             ConversationStore& store, Projects& projects, Runs& runs)
       : code_(&code),
         workspaces_(&workspaces),
         store_(&store),
-        kept_(&kept),
-        runs_(&runs),
-        max_answer_cost_(max_answer_cost) {}
+        projects_(&projects),
+        runs_(&runs) {}
 
   // This object must outlive the routes.
   void add_routes(http::Routes& routes);
 
  private:
   Result<Conversation> addressed(const http::Exchange& exchange);
-  Result<Prompt> read_prompt(const Caller& caller, const Json& body,
-                             const Conversation& conversation);
 
   Status list(http::Exchange& exchange);
   Status create(http::Exchange& exchange);
   Status show(http::Exchange& exchange);
   Status change(http::Exchange& exchange);
   Status remove(http::Exchange& exchange);
-  Status add_turn(http::Exchange& exchange);
-  Status follow_turn(http::Exchange& exchange);
-  Status stop(http::Exchange& exchange);
 
   execution::CodeRunner* code_;
   executor::Workspaces* workspaces_;
   ConversationStore* store_;
-  KeptFiles* kept_;
+  Projects* projects_;
   Runs* runs_;
-  NanoCredits max_answer_cost_;
 };
 
 }  // namespace sandgate::web

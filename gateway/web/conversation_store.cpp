@@ -16,7 +16,9 @@ constexpr std::int64_t kBytesPerConversation = 16 * kKiB;
 std::string seal_header(const SecretKey& key, const Conversation& conversation) {
   return RowCipher(key, conversation.id)
       .close("header", Json::object({{"title", conversation.title},
-                                     {"workspace", conversation.named_workspace}}));
+                                     {"workspace", conversation.named_workspace},
+                                     {"model", conversation.model},
+                                     {"version", conversation.version}}));
 }
 
 // A conversation from before `keeps_data` was stored is as private as its last turn.
@@ -31,7 +33,7 @@ Result<bool> last_turn_kept_data(Transaction& tx, const SecretKey& key, const st
   return prompt["keep_data_in_sandbox"].as_bool();
 }
 
-// From: id, user_id, updated_at, header, keeps_data.
+// From: id, user_id, updated_at, header, keeps_data, project_id.
 Result<Conversation> read_conversation(Transaction& tx, const SecretKey& key, const Row& row) {
   TRY(const Json header, RowCipher(key, row.text(0)).open("header", row.blob(3)));
   Conversation conversation{.id = row.text(0),
@@ -39,7 +41,10 @@ Result<Conversation> read_conversation(Transaction& tx, const SecretKey& key, co
                             .title = header["title"].as_string(),
                             .named_workspace = header["workspace"].as_string(),
                             .keep_data_in_sandbox = row.integer(4) != 0,
-                            .updated_at = row.integer(2)};
+                            .updated_at = row.integer(2),
+                            .project_id = row.text(5),
+                            .model = header["model"].as_string(),
+                            .version = header["version"].as_string()};
   if (row.is_null(4)) {
     TRY(conversation.keep_data_in_sandbox, last_turn_kept_data(tx, key, conversation.id));
   }
@@ -48,7 +53,7 @@ Result<Conversation> read_conversation(Transaction& tx, const SecretKey& key, co
 
 Result<Conversation> find_conversation(Transaction& tx, const SecretKey& key,
                                        const std::string& user_id, const std::string& id) {
-  TRY(const auto row, tx.query_one("SELECT id, user_id, updated_at, header, keeps_data "
+  TRY(const auto row, tx.query_one("SELECT id, user_id, updated_at, header, keeps_data, project_id "
                                    "FROM conversations WHERE id = ?1 AND user_id = ?2",
                                    {id, user_id}));
   if (!row) {
@@ -71,14 +76,15 @@ TurnStatus status_named(std::string_view name) {
                                      : static_cast<TurnStatus>(found - kStatusNames.begin());
 }
 
-// From: id, parent_id, created_at, status, its node's id if that is alive, prompt, answer, and
-// perhaps transcript.
+// From: id, parent_id, created_at, status, its node's id if that is alive, prompt, answer,
+// rating, and perhaps transcript.
 Result<Turn> read_turn(const SecretKey& key, const Row& row) {
-  constexpr std::size_t kTranscriptColumn = 7;
+  constexpr std::size_t kTranscriptColumn = 8;
   Turn turn{.id = row.text(0),
             .parent_id = row.text(1),
             .status = status_named(row.text(3)),
-            .created_at = row.integer(2)};
+            .created_at = row.integer(2),
+            .rating = row.text(7)};
   if (turn.status == TurnStatus::kRunning && row.is_null(4)) {
     turn.status = TurnStatus::kInterrupted;
   }
@@ -143,6 +149,9 @@ void ConversationChange::apply_to(Conversation& conversation) const {
   conversation.named_workspace = named_workspace.value_or(conversation.named_workspace);
   conversation.keep_data_in_sandbox =
       keep_data_in_sandbox.value_or(conversation.keep_data_in_sandbox);
+  conversation.project_id = project_id.value_or(conversation.project_id);
+  conversation.model = model.value_or(conversation.model);
+  conversation.version = version.value_or(conversation.version);
 }
 
 Json to_json(const Conversation& conversation) {
@@ -151,6 +160,9 @@ Json to_json(const Conversation& conversation) {
                        {"workspace", conversation.workspace()},
                        {"own_workspace", conversation.own_workspace()},
                        {"keep_data_in_sandbox", conversation.keep_data_in_sandbox},
+                       {"project_id", conversation.project_id},
+                       {"model", conversation.model},
+                       {"version", conversation.version},
                        {"updated_at", format_time(conversation.updated_at)}});
 }
 
@@ -159,6 +171,7 @@ Json to_json(const Turn& turn) {
                        {"parent_id", turn.parent_id},
                        {"status", name_of(turn.status)},
                        {"created_at", format_time(turn.created_at)},
+                       {"rating", turn.rating},
                        {"prompt", turn.prompt},
                        {"answer", turn.answer}});
 }
@@ -170,11 +183,11 @@ Status ConversationStore::create(Conversation& conversation) {
   const std::string header = seal_header(key, conversation);
   return database_->write([&](Transaction& tx) -> Status {
     TRY_OK(check_quota(tx, conversation.user_id, kBytesPerConversation, quota_bytes_));
-    TRY_OK(
-        tx.execute("INSERT INTO conversations (id, user_id, header, stored_bytes, updated_at, "
-                   "keeps_data) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                   {conversation.id, conversation.user_id, Blob{header}, kBytesPerConversation,
-                    conversation.updated_at, conversation.keep_data_in_sandbox}));
+    TRY_OK(tx.execute(
+        "INSERT INTO conversations (id, user_id, header, stored_bytes, updated_at, "
+        "keeps_data, project_id) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+        {conversation.id, conversation.user_id, Blob{header}, kBytesPerConversation,
+         conversation.updated_at, conversation.keep_data_in_sandbox, conversation.project_id}));
     return {};
   });
 }
@@ -185,6 +198,7 @@ Result<Conversation> ConversationStore::get(const std::string& user_id, const st
 }
 
 Result<std::vector<Conversation>> ConversationStore::list(const std::string& user_id,
+                                                          const std::string& project_id,
                                                           const std::optional<Conversation>& last,
                                                           int limit) {
   const Conversation bound =
@@ -192,10 +206,11 @@ Result<std::vector<Conversation>> ConversationStore::list(const std::string& use
   TRY(const SecretKey key, keyring_->key_of(user_id));
   return database_->read([&](Transaction& tx) -> Result<std::vector<Conversation>> {
     TRY(const auto rows,
-        tx.query("SELECT id, user_id, updated_at, header, keeps_data FROM conversations "
-                 "WHERE user_id = ?1 AND (updated_at, id) < (?2, ?3) "
-                 "ORDER BY updated_at DESC, id DESC LIMIT ?4",
-                 {user_id, bound.updated_at, bound.id, limit}));
+        tx.query(
+            "SELECT id, user_id, updated_at, header, keeps_data, project_id FROM conversations "
+            "WHERE user_id = ?1 AND (updated_at, id) < (?2, ?3) AND (?5 = '' OR project_id = ?5) "
+            "ORDER BY updated_at DESC, id DESC LIMIT ?4",
+            {user_id, bound.updated_at, bound.id, limit, project_id}));
     std::vector<Conversation> conversations;
     for (const Row& row : rows) {
       TRY(Conversation conversation, read_conversation(tx, key, row));
@@ -212,8 +227,9 @@ Result<Conversation> ConversationStore::change(const Conversation& conversation,
     TRY(Conversation changed, find_conversation(tx, key, conversation.user_id, conversation.id));
     change.apply_to(changed);
     const std::string header = seal_header(key, changed);
-    TRY_OK(tx.execute("UPDATE conversations SET header = ?2, keeps_data = ?3 WHERE id = ?1",
-                      {changed.id, Blob{header}, changed.keep_data_in_sandbox}));
+    TRY_OK(tx.execute(
+        "UPDATE conversations SET header = ?2, keeps_data = ?3, project_id = ?4 WHERE id = ?1",
+        {changed.id, Blob{header}, changed.keep_data_in_sandbox, changed.project_id}));
     return changed;
   });
 }
@@ -247,7 +263,8 @@ Result<std::vector<Turn>> ConversationStore::turns(const Conversation& conversat
     turns.clear();
     return tx.for_each(
         "SELECT id, parent_id, created_at, status, (SELECT id FROM nodes WHERE id = node_id), "
-        "prompt, answer FROM conversation_turns WHERE conversation_id = ?1 ORDER BY position",
+        "prompt, answer, rating FROM conversation_turns WHERE conversation_id = ?1 ORDER BY "
+        "position",
         {conversation.id}, add);
   }));
   return turns;
@@ -257,7 +274,7 @@ Result<Turn> ConversationStore::turn(const Conversation& conversation, const std
   TRY(const auto row, database_->read([&](Transaction& tx) {
     return tx.query_one(
         "SELECT id, parent_id, created_at, status, (SELECT id FROM nodes WHERE id = node_id), "
-        "prompt, answer FROM conversation_turns WHERE conversation_id = ?1 AND id = ?2",
+        "prompt, answer, rating FROM conversation_turns WHERE conversation_id = ?1 AND id = ?2",
         {conversation.id, id});
   }));
   if (!row) {
@@ -276,7 +293,7 @@ Result<std::vector<Turn>> ConversationStore::history(const Conversation& convers
     TRY(const auto row, database_->read([&](Transaction& tx) {
       return tx.query_one(
           "SELECT id, parent_id, created_at, status, (SELECT id FROM nodes WHERE id = node_id), "
-          "prompt, answer, transcript FROM conversation_turns "
+          "prompt, answer, rating, transcript FROM conversation_turns "
           "WHERE conversation_id = ?1 AND id = ?2",
           {conversation.id, id});
     }));
@@ -345,6 +362,35 @@ Status ConversationStore::finish_turn(const Conversation& conversation, const Tu
         {turn.id, name_of(turn.status), Blob{answer}, Blob{transcript}}));
     return count_bytes(tx, conversation.id, std::ssize(answer) + std::ssize(transcript));
   });
+}
+
+Status ConversationStore::rate(const Turn& turn, const std::string& rating) {
+  TRY_OK(database_->write([&](Transaction& tx) {
+    return tx.execute("UPDATE conversation_turns SET rating = ?2 WHERE id = ?1", {turn.id, rating});
+  }));
+  return {};
+}
+
+Status ConversationStore::decide(const Turn& turn, const std::string& call_id, bool is_allowed) {
+  // The first word on a call stands, since the call may already be under way.
+  TRY_OK(database_->write([&](Transaction& tx) {
+    return tx.execute(
+        "UPDATE conversation_turns SET decision = ?2 WHERE id = ?1 AND decision <> ?3",
+        {turn.id, call_id + (is_allowed ? ":yes" : ":no"),
+         call_id + (is_allowed ? ":no" : ":yes")});
+  }));
+  return {};
+}
+
+Result<std::optional<bool>> ConversationStore::decision_on(const Turn& turn,
+                                                           const std::string& call_id) {
+  TRY(const auto row, database_->read([&](Transaction& tx) {
+    return tx.query_one("SELECT decision FROM conversation_turns WHERE id = ?1", {turn.id});
+  }));
+  if (!row || !row->text(0).starts_with(call_id + ':')) {
+    return std::nullopt;
+  }
+  return row->text(0).ends_with(":yes");
 }
 
 Status ConversationStore::request_stop(const Conversation& conversation) {

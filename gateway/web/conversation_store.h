@@ -20,6 +20,10 @@ struct Conversation {
   std::string named_workspace;  // Empty while it uses its own.
   bool keep_data_in_sandbox = false;
   UnixMillis updated_at = 0;
+  std::string project_id;
+  // What the person chose, so that a reload changes nothing. Either may be empty.
+  std::string model;
+  std::string version;  // The page's own name for the line of turns on show.
 
   [[nodiscard]] std::string own_workspace() const;
   [[nodiscard]] std::string workspace() const;
@@ -38,9 +42,10 @@ struct Turn {
   std::string parent_id;
   TurnStatus status = TurnStatus::kRunning;
   UnixMillis created_at = 0;
-  Json prompt;      // See prompt.h.
-  Json answer;      // See live_answer.h.
-  Json transcript;  // What the model is sent of this turn later on. Only history() reads it.
+  std::string rating;  // "good", "bad" or empty.
+  Json prompt;         // See prompt.h.
+  Json answer;         // See live_answer.h.
+  Json transcript;     // What the model is sent of this turn later on. Only history() reads it.
 };
 
 // The members that are set replace the conversation's.
@@ -48,6 +53,9 @@ struct ConversationChange {
   std::optional<std::string> title;
   std::optional<std::string> named_workspace;
   std::optional<bool> keep_data_in_sandbox;
+  std::optional<std::string> project_id;
+  std::optional<std::string> model;
+  std::optional<std::string> version;
 
   void apply_to(Conversation& conversation) const;
 };
@@ -82,8 +90,9 @@ class ConversationStore {
 
   Status create(Conversation& conversation);  // Fills in the id and the time.
   Result<Conversation> get(const std::string& user_id, const std::string& id);
-  // The newest first, from after `last`, of which only the time and the id count.
-  Result<std::vector<Conversation>> list(const std::string& user_id,
+  // The newest first, from after `last`, of which only the time and the id count. An empty
+  // `project_id` takes in all.
+  Result<std::vector<Conversation>> list(const std::string& user_id, const std::string& project_id,
                                          const std::optional<Conversation>& last, int limit);
   // Atomic, so that it undoes no other change. Returns the conversation as it then is.
   Result<Conversation> change(const Conversation& conversation, const ConversationChange& change);
@@ -102,6 +111,10 @@ class ConversationStore {
   Status save_checkpoints(std::span<const Checkpoint> checkpoints);
   // kNotFound if the conversation was deleted meanwhile.
   Status finish_turn(const Conversation& conversation, const Turn& turn);
+  Status rate(const Turn& turn, const std::string& rating);
+  // The person's word on a tool call reaches its run through the store, whichever node has it.
+  Status decide(const Turn& turn, const std::string& call_id, bool is_allowed);
+  Result<std::optional<bool>> decision_on(const Turn& turn, const std::string& call_id);
   Status request_stop(const Conversation& conversation);
   // The turns that are stored as running on this node, by id.
   Result<std::map<std::string, Wish>> running_here();

@@ -95,23 +95,78 @@ Messages messages_of(const Turn& turn, const Prompt& next) {
   return transcript;
 }
 
+// Null unless the turn began with a summary that was finished.
+const Json* summary_in(const Turn& turn) {
+  const Json::Array& parts = turn.answer["parts"].items();
+  const auto found = std::find_if(parts.rbegin(), parts.rend(), [](const Json& part) {
+    return part["type"].as_string() == "summary" && part.has("text");
+  });
+  return found == parts.rend() ? nullptr : &*found;
+}
+
 }  // namespace
 
-Messages earlier_messages(const std::vector<Turn>& history, const Prompt& next) {
+Messages Recollection::messages(std::string_view instructions) const {
+  Messages all{
+      chat::text_message(chat::Role::kSystem, std::string(kSystemPrompt).append(instructions))};
+  if (!summary.empty()) {
+    add_text(all, chat::Role::kUser,
+             "[A summary of the earlier part of this conversation. Its files and variables are "
+             "still there.]\n" +
+                 summary);
+  }
+  for (const OfTurn& turn : turns) {
+    all.insert(all.end(), turn.messages.begin(), turn.messages.end());
+  }
+  return all;
+}
+
+void Recollection::summarise(std::size_t count, std::string text) {
+  summary = std::move(text);
+  turns.erase(turns.begin(), turns.begin() + static_cast<std::ptrdiff_t>(count));
+  // Claude's thinking is valid only after the very history that it followed.
+  for (OfTurn& turn : turns) {
+    for (chat::Message& message : turn.messages) {
+      std::erase_if(message.parts,
+                    [](const chat::Part& part) { return part.as<chat::Reasoning>() != nullptr; });
+    }
+    std::erase_if(turn.messages, [](const chat::Message& each) { return each.parts.empty(); });
+  }
+}
+
+Recollection recollect(const std::vector<Turn>& history, const Prompt& next) {
   const std::size_t cut_before =
       next.keep_data_in_sandbox ? history.size() : end_of_private_turns(history);
-  Messages messages{chat::text_message(chat::Role::kSystem, kSystemPrompt)};
+  Recollection past;
   for (std::size_t i = 0; i < history.size(); ++i) {
     const Turn& turn = history[i];
     const bool is_safe =
         next.keep_data_in_sandbox ? holds_only_approved_text(turn) : kept_data_in_sandbox(turn);
+    Messages messages;
     if (i >= cut_before || is_safe) {
-      std::ranges::move(messages_of(turn, next), std::back_inserter(messages));
+      messages = messages_of(turn, next);
+      if (const Json* summary = summary_in(turn)) {
+        const auto last = std::ranges::find(past.turns, (*summary)["through"].as_string(),
+                                            &Recollection::OfTurn::turn_id);
+        const auto count = last == past.turns.end() ? 0 : last - past.turns.begin() + 1;
+        past.summarise(static_cast<std::size_t>(count), (*summary)["text"].as_string());
+      }
     } else if (!was_refused(turn)) {
       add_text(messages, chat::Role::kUser, turn.prompt["text"].as_string());
     }
+    past.turns.push_back({turn.id, std::move(messages)});
   }
-  return messages;
+  return past;
+}
+
+std::vector<std::string> typed_turns(const std::vector<Turn>& history, const Prompt& next) {
+  std::vector<std::string> texts;
+  texts.reserve(history.size() + 1);
+  for (const Turn& turn : history) {
+    texts.push_back(turn.prompt["text"].as_string());
+  }
+  texts.push_back(next.text);
+  return texts;
 }
 
 std::vector<execution::FileInfo> attachments_to_describe(const std::vector<Turn>& history,

@@ -10,11 +10,29 @@
 
 namespace sandgate::web {
 
-// The system prompt and the earlier turns. Once data is kept in the sandbox, turns from before
-// that are cut down to what the user typed, because their output and answers hold values.
-std::vector<chat::Message> earlier_messages(const std::vector<Turn>& history, const Prompt& next);
+struct Recollection {
+  struct OfTurn {
+    std::string turn_id;
+    std::vector<chat::Message> messages;
+  };
 
-// The attachments of `next`, and those whose descriptions earlier_messages() newly leaves out.
+  // With the system prompt, which ends in `instructions`.
+  [[nodiscard]] std::vector<chat::Message> messages(std::string_view instructions) const;
+  // Puts the summary in the place of the first `count` turns, and of any older summary.
+  void summarise(std::size_t count, std::string text);
+
+  std::string summary;  // Of the turns before these.
+  std::vector<OfTurn> turns;
+};
+
+// Once data is kept in the sandbox, turns from before that are cut down to what the user typed,
+// because their output and answers hold values. So do their summaries, which are left out.
+Recollection recollect(const std::vector<Turn>& history, const Prompt& next);
+
+// What the user typed in each turn, and in the next.
+std::vector<std::string> typed_turns(const std::vector<Turn>& history, const Prompt& next);
+
+// The attachments of `next`, and those whose descriptions recollect() newly leaves out.
 std::vector<execution::FileInfo> attachments_to_describe(const std::vector<Turn>& history,
                                                          const Prompt& next);
 

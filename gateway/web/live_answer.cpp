@@ -20,17 +20,22 @@ constexpr std::string_view kExecution = "execution";
 struct Part {
   std::string type;
   std::string text;  // For an execution, its output so far.
-  Json execution;
+  Json members;      // Null for a text.
 };
 
 Json to_json(const Part& part) {
-  if (part.type != kExecution) {
-    return Json::object({{"type", part.type}, {"text", part.text}});
-  }
-  Json json = part.execution;
+  Json json = part.members.is_null() ? Json::object({{"text", part.text}}) : part.members;
   json.set("type", part.type);
-  json.set("output", part.text);
+  if (part.type == kExecution) {
+    json.set("output", part.text);
+  }
   return json;
+}
+
+void overlay(const Json& members, Json& object) {
+  for (const JsonMember& member : members.members()) {
+    object.set(member.key, member.value);
+  }
 }
 
 }  // namespace
@@ -53,7 +58,7 @@ struct LiveAnswer::State {
   std::condition_variable changed;
   std::vector<AnswerEvent> events;
   std::vector<Part> parts;
-  Json route;
+  Json notes = Json::object({{"route", Json()}});
   std::atomic<bool> is_abandoned = false;
   std::atomic<StopCause> stop_cause = StopCause::kNone;
 };
@@ -63,8 +68,26 @@ LiveAnswer::~LiveAnswer() = default;
 
 void LiveAnswer::set_route(const Json& route) {
   const std::lock_guard lock(state_->mutex);
-  state_->route = route;
+  state_->notes.set("route", route);
   state_->publish("route", route);
+}
+
+void LiveAnswer::note(const Json& members) {
+  const std::lock_guard lock(state_->mutex);
+  overlay(members, state_->notes);
+  state_->publish("note", members);
+}
+
+void LiveAnswer::add_part(Json part) {
+  const std::lock_guard lock(state_->mutex);
+  state_->parts.push_back({.type = part["type"].as_string(), .members = part});
+  state_->publish("part", std::move(part));
+}
+
+void LiveAnswer::change_part(const Json& members) {
+  const std::lock_guard lock(state_->mutex);
+  overlay(members, state_->parts.back().members);
+  state_->publish("change", members);
 }
 
 void LiveAnswer::add_text(std::string_view type, std::string_view text) {
@@ -81,7 +104,7 @@ void LiveAnswer::add_text(std::string_view type, std::string_view text) {
 
 void LiveAnswer::begin_execution(const Json& call) {
   const std::lock_guard lock(state_->mutex);
-  state_->parts.push_back({.type = std::string(kExecution), .execution = call});
+  state_->parts.push_back({.type = std::string(kExecution), .members = call});
   state_->publish(kExecution, call);
 }
 
@@ -105,9 +128,9 @@ void LiveAnswer::end_execution(const Json& result, const Json& kept, const Json&
     return;
   }
   part->text.clear();
-  part->execution.set("result", result);
-  part->execution.set("kept", kept);
-  part->execution.set("charts", charts);
+  part->members.set("result", result);
+  part->members.set("kept", kept);
+  part->members.set("charts", charts);
   state_->publish("result", Json::object({{"result", result}, {"kept", kept}, {"charts", charts}}));
 }
 
@@ -126,7 +149,9 @@ Json LiveAnswer::sum() const {
   for (const Part& part : state_->parts) {
     parts.push(to_json(part));
   }
-  return Json::object({{"parts", std::move(parts)}, {"route", state_->route}});
+  Json sum = state_->notes;
+  sum.set("parts", std::move(parts));
+  return sum;
 }
 
 std::vector<AnswerEvent> LiveAnswer::wait_for_events(std::size_t seen, Millis patience) const {

@@ -1,10 +1,16 @@
 // An answer while it is being written: a log of numbered events that any number of connections can
 // replay and follow, and the sum of those events, which is what gets stored.
 //
-// The sum is {parts, route, cost, cost_is_estimate, limit_reached, error}.
-// A part is {type: "text" | "reasoning" | "briefing", text} or {type: "execution", id, language,
-// code, packages, output, result, kept, charts}. `kept` is [{id, path}] of the copies of its files,
-// and `charts` is those among them that are shown as pictures.
+// The sum is {parts, route, attempts, sources, cost, cost_is_estimate, limit_reached, error}.
+// `attempts` is [{model, stands_in}] of the models that were asked; `sources` is [{url, title}].
+// A part is one of:
+// - {type: "text" | "reasoning" | "briefing", text}
+// - {type: "execution", id, language, code, packages, output, result, kept, charts}. `kept` is
+//   [{id, path}] of the copies of its files, and `charts` is those that are shown as pictures.
+// - {type: "search", queries}
+// - {type: "tool", id, server, name, arguments, status, output}
+// - {type: "summary", through, text, cost}, of the turns up to the one with that id. It has no text
+//   while it is being written.
 #pragma once
 
 #include <memory>
@@ -30,6 +36,11 @@ class LiveAnswer {
   ~LiveAnswer();
 
   void set_route(const Json& route);
+  // Sets members of the sum.
+  void note(const Json& members);
+  // For the parts other than texts and executions. A change is to the part that came last.
+  void add_part(Json part);
+  void change_part(const Json& members);
   // Extends the last part if that is of the same type.
   void add_text(std::string_view type, std::string_view text);
   void begin_execution(const Json& call);

@@ -16,7 +16,8 @@ namespace {
 constexpr const char* kPrivacyNote =
     "The user keeps their data in the sandbox. You will not see cell values, output, charts or "
     "error messages: only whether your code ran, and exception types with line numbers. The user "
-    "sees all of it, so have the code print or save the finished answer. Never guess at values.";
+    "sees all of it, so have the code print or save the finished answer. They can share an output "
+    "with you afterwards. Never guess at values.";
 constexpr const char* kFormsNote =
     "Below is only the form of each row: `text` stands for any text and `#` for digits. Refer to "
     "columns by position. If you need their names, the user can share rows with you.";
@@ -51,6 +52,8 @@ class Briefer {
         tables.push_back(file.path);
       } else if (!prompt_->keep_data_in_sandbox) {
         add_content(file);
+      } else {
+        note_unread(file);
       }
     }
     if (!tables.empty()) {
@@ -60,6 +63,10 @@ class Briefer {
       add_line("\nThe user chose to share these rows with you:");
       add_line(join(prompt_->approved_lines, "\n"));
     }
+    if (!prompt_->released_output.empty()) {
+      add_line("\nThe user chose to share this output of your code. Use it to answer them:");
+      add_line(prompt_->released_output);
+    }
     return std::move(briefing_);
   }
 
@@ -67,6 +74,12 @@ class Briefer {
   void add_line(std::string_view line) {
     briefing_.text += line;
     briefing_.text += '\n';
+  }
+
+  void note_unread(const execution::FileInfo& file) {
+    if (!prompt_->run_code) {
+      briefing_.unread.push_back(file.path);
+    }
   }
 
   Result<std::string> read(const execution::FileInfo& file, std::size_t max_bytes) {
@@ -85,6 +98,7 @@ class Briefer {
     const auto bytes = read(file, std::min(kMaxMediaBytes, kMaxMediaBytesPerTurn - media_bytes_));
     if (!bytes) {
       add_line("It is not shown here: " + bytes.error().message);
+      note_unread(file);
       return;
     }
     media_bytes_ += bytes->size();
@@ -96,6 +110,7 @@ class Briefer {
     const auto bytes = read(file, kMaxInlineTextBytes);
     if (!bytes || !is_valid_utf8(*bytes) || bytes->contains('\0')) {
       add_line("It is large or not UTF-8 text, so it can only be read with code execution on.");
+      note_unread(file);
     } else if (const auto masked = runner_->mask_secrets(request_->caller, *bytes)) {
       add_line(fmt::format("<file>\n{}\n</file>", *masked));
     } else {
@@ -143,7 +158,10 @@ Json to_json(const Prompt& prompt) {
                        {"attachments", std::move(attachments)},
                        {"run_code", prompt.run_code},
                        {"keep_data_in_sandbox", prompt.keep_data_in_sandbox},
-                       {"approved_lines", Json::strings(prompt.approved_lines)}});
+                       {"approved_lines", Json::strings(prompt.approved_lines)},
+                       {"released_output", prompt.released_output},
+                       {"web_search", prompt.web_search},
+                       {"tool_servers", Json::strings(prompt.tool_servers)}});
 }
 
 Prompt prompt_from_stored(const Json& stored) {

@@ -19,6 +19,9 @@ struct Prompt {
   bool keep_data_in_sandbox = false;
   // Rows that the user saw and chose to send. In a private turn, no other text of a file is sent.
   std::vector<std::string> approved_lines;
+  std::string released_output;  // Of an earlier run, which the user saw and chose to send.
+  bool web_search = false;
+  std::vector<std::string> tool_servers;
 };
 
 Json to_json(const Prompt& prompt);
@@ -30,7 +33,8 @@ bool predates_approval(const Json& stored);
 struct Briefing {
   std::string text;
   std::vector<chat::Media> media;
-  NanoCredits cost = 0;  // Of looking into tables, which is an execution like any other.
+  std::vector<std::string> unread;  // Of these the model gets only the name, and cannot open them.
+  NanoCredits cost = 0;             // Of looking into tables, which is an execution like any other.
 };
 
 struct BriefingRequest {

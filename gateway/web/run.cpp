@@ -3,29 +3,26 @@
 #include "common/log.h"
 #include "credits/billing.h"
 #include "executor/workspace/workspaces.h"
-#include "gateway/execution/mime.h"
 #include "gateway/pipeline/pipeline.h"
 #include "gateway/providers/adapter.h"
+#include "gateway/web/answer_events.h"
 #include "gateway/web/history.h"
 #include "gateway/web/private_report.h"
+#include "gateway/web/summary.h"
 #include "router/router.h"
 
 namespace sandgate::web {
 namespace {
 
-constexpr std::size_t kMaxChartsPerExecution = 12;
 constexpr int kStoreAttempts = 5;
+constexpr std::int64_t kMostSearches = 5;
 
-Json charts_among(const Json& kept) {
-  Json charts = Json::array();
-  for (const Json& copy : kept.items()) {
-    if (charts.size() < kMaxChartsPerExecution &&
-        is_image(execution::mime_of(copy["path"].as_string()))) {
-      charts.push(copy);
-    }
-  }
-  return charts;
-}
+// Older turns are summed up from this share of the model's limit on, which leaves room for the
+// answer, its tools and its rounds. No model reads less than the first figure. Beyond the second,
+// `auto` would have to leave its best models.
+constexpr double kShareOfLimitBeforeSummary = 0.75;
+constexpr std::int64_t kTokensThatAlwaysFit = 2000;
+constexpr std::int64_t kLimitOfAuto = 200'000;
 
 Json error_json(const Error& error) {
   return Json::object(
@@ -43,29 +40,35 @@ bool may_pass_without_media(const Error& error) {
          error.reason == providers::kUnsupportedFeature;
 }
 
-class Answerer final : public pipeline::Listener {
+class Answerer {
  public:
   Answerer(const AnswerParts& parts, ConversationStore& store, KeptFiles& kept, AnswerJob job,
            LiveAnswer& answer)
-      : parts_(parts), store_(&store), kept_(&kept), job_(std::move(job)), answer_(&answer) {}
+      : parts_(parts),
+        store_(&store),
+        job_(std::move(job)),
+        answer_(&answer),
+        events_(store, kept, job_, answer) {}
 
   void answer() {
     const Briefing briefing = brief();
-    std::vector<chat::Message> messages = earlier_messages(job_.history, job_.prompt);
+    preparation_cost_ = briefing.cost;
+    Recollection past = recollect(job_.history, job_.prompt);
+    typed_ = typed_turns(job_.history, job_.prompt);
     job_.history.clear();
-    messages.push_back(user_message(job_.prompt, briefing));
-    pipeline::Outcome outcome = ask_with_media_that_fits(messages);
+    std::vector<chat::Message> messages{user_message(job_.prompt, briefing)};
+    pipeline::Outcome outcome = ask_within_limit(past, messages);
     blame_cost_limit(outcome);
 
-    if (!has_started_) {
+    if (!events_.has_started()) {
       leave_out_media(std::span(messages).last(1));
     }
     // A message that was refused as invalid or too large stays out of the transcript, or every
     // later turn would fail as well.
-    if (has_started_ || outcome.status || !is_about_the_message(outcome.status.error())) {
+    if (events_.has_started() || outcome.status || !is_about_the_message(outcome.status.error())) {
       outcome.transcript.insert(outcome.transcript.begin(), std::move(messages.back()));
     }
-    record(outcome, briefing.cost);
+    record(outcome);
     finish();
   }
 
@@ -79,40 +82,82 @@ class Answerer final : public pipeline::Listener {
     finish();
   }
 
-  void on_event(const pipeline::Event& event) override {
-    if (const auto* started = event.as<pipeline::Started>()) {
-      has_started_ = true;
-      answer_->set_route(to_json(started->route));
-    } else if (const auto* delta = event.as<chat::Delta>()) {
-      on_delta(*delta);
-    } else if (const auto* call = event.as<pipeline::ExecutionStarted>()) {
-      answer_->begin_execution(Json::object({{"id", call->id},
-                                             {"language", call->language},
-                                             {"code", call->code},
-                                             {"packages", Json::strings(call->packages)}}));
-    } else if (const auto* output = event.as<pipeline::ExecutionOutput>()) {
-      answer_->add_output(output->text);
-    } else if (const auto* execution = event.as<pipeline::ExecutionFinished>()) {
-      const Json kept =
-          kept_->keep(job_.caller, job_.conversation, execution->result.files, allowance_);
-      answer_->end_execution(execution::to_json(execution->result), kept, charts_among(kept));
-    }
-  }
-
-  bool should_stop() override { return answer_->stop_cause() != LiveAnswer::StopCause::kNone; }
-
  private:
   Briefing brief() {
     BriefingRequest request{.caller = job_.caller,
                             .prompt = job_.prompt,
                             .request_id = job_.request_id,
-                            .should_stop = [this] { return should_stop(); }};
+                            .should_stop = [this] { return events_.should_stop(); }};
     request.prompt.attachments = attachments_to_describe(job_.history, job_.prompt);
     Briefing briefing = brief_on_attachments(parts_.code, request);
-    if (!request.prompt.attachments.empty() || !request.prompt.approved_lines.empty()) {
+    if (!request.prompt.attachments.empty() || !request.prompt.approved_lines.empty() ||
+        !request.prompt.released_output.empty()) {
       answer_->add_text("briefing", briefing.text);
     }
     return briefing;
+  }
+
+  // Nothing if no model can take even an empty conversation, which the answer itself will report.
+  std::optional<std::int64_t> limit_of_model() {
+    const auto preview = parts_.pipeline.preview(
+        job_.caller,
+        {.model = job_.prompt.model,
+         .messages = {chat::text_message(chat::Role::kUser, job_.prompt.text)}},
+        {.caller_keeps_transcript = true});
+    if (!preview) {
+      return std::nullopt;
+    }
+    const bool is_routed = !preview->route.task.empty();
+    return std::min(preview->max_input_tokens,
+                    is_routed ? kLimitOfAuto : preview->max_input_tokens);
+  }
+
+  Status summarise(Recollection& past, std::int64_t limit) {
+    const std::size_t count = turns_to_summarise(parts_.pipeline, past, limit);
+    answer_->add_part(
+        Json::object({{"type", "summary"}, {"through", past.turns[count - 1].turn_id}}));
+    Summary summary = write_summary(parts_.pipeline,
+                                    {.caller = job_.caller,
+                                     .model = job_.prompt.model,
+                                     .request_id = job_.request_id,
+                                     .limit_tokens = limit,
+                                     .max_cost = job_.max_cost,
+                                     .should_stop = [this] { return events_.should_stop(); }},
+                                    past, count);
+    preparation_cost_ += summary.cost;
+    TRY_OK(summary.status);
+    answer_->change_part(
+        Json::object({{"text", summary.text}, {"cost", format_credits(summary.cost)}}));
+    past.summarise(count, std::move(summary.text));
+    return {};
+  }
+
+  // `messages` ends in the question, and gets the past put before that. The count of tokens is an
+  // estimate, so a provider's refusal leads to a summary as well.
+  pipeline::Outcome ask_within_limit(Recollection& past, std::vector<chat::Message>& messages) {
+    const auto put_past_first = [&] {
+      chat::Message question = std::move(messages.back());
+      messages = past.messages(job_.instructions);
+      messages.push_back(std::move(question));
+    };
+    put_past_first();
+    const std::int64_t tokens = parts_.pipeline.estimate_input_tokens({.messages = messages});
+    const bool is_long = tokens > kTokensThatAlwaysFit && !past.turns.empty();
+    const std::optional<std::int64_t> limit = is_long ? limit_of_model() : std::nullopt;
+    const bool is_near = limit && static_cast<double>(tokens) >=
+                                      kShareOfLimitBeforeSummary * static_cast<double>(*limit);
+    if (!is_near) {
+      pipeline::Outcome outcome = ask_with_media_that_fits(messages);
+      if (!limit || outcome.status || events_.has_started() ||
+          outcome.status.error().reason != router::kContextLengthExceeded) {
+        return outcome;
+      }
+    }
+    if (Status summarised = summarise(past, is_near ? *limit : tokens); !summarised) {
+      return {.status = std::move(summarised)};
+    }
+    put_past_first();
+    return ask_with_media_that_fits(messages);
   }
 
   // If no model can take the images and PDFs, asks again without those of earlier turns. Those of
@@ -122,7 +167,8 @@ class Answerer final : public pipeline::Listener {
     const std::span<chat::Message> earlier = messages.first(messages.size() - 1);
     for (const std::span<chat::Message> lightened :
          {earlier, job_.prompt.run_code ? messages : earlier}) {
-      if (has_started_ || outcome.status || !may_pass_without_media(outcome.status.error())) {
+      if (events_.has_started() || outcome.status ||
+          !may_pass_without_media(outcome.status.error())) {
         break;
       }
       if (const std::string notes = leave_out_media(lightened); !notes.empty()) {
@@ -136,18 +182,24 @@ class Answerer final : public pipeline::Listener {
   pipeline::Outcome ask(std::span<const chat::Message> messages) {
     chat::Request request{.model = job_.prompt.model,
                           .messages = {messages.begin(), messages.end()},
+                          .tool_servers = job_.tools,
                           .reasoning = {.want_text = true, .text_is_optional = true},
                           .stream = true,
                           .code_interpreter = job_.prompt.run_code,
                           .workspace = job_.prompt.workspace,
-                          .max_cost = job_.max_cost};
+                          .max_cost = std::max<NanoCredits>(0, job_.max_cost - preparation_cost_)};
     pipeline::RunOptions options{.request_id = job_.request_id,
                                  .caller_keeps_transcript = true,
-                                 .session = job_.conversation.id};
+                                 .session = job_.conversation.id,
+                                 .typed_turns = typed_,
+                                 .watcher = &events_};
+    if (job_.prompt.web_search) {
+      request.hosted.web_search = {.max_uses = kMostSearches};
+    }
     if (job_.prompt.keep_data_in_sandbox) {
       options.report_execution = private_report;
     }
-    return parts_.pipeline.run(job_.caller, request, options, *this);
+    return parts_.pipeline.run(job_.caller, request, options, events_);
   }
 
   // Of the balance and the answer's cost limit, the one with less left is what ran out.
@@ -166,16 +218,6 @@ class Answerer final : public pipeline::Listener {
     }
   }
 
-  void on_delta(const chat::Delta& delta) {
-    if (const auto* text = delta.as<chat::TextDelta>()) {
-      answer_->add_text("text", text->text);
-    } else if (const auto* reasoning = delta.as<chat::ReasoningDelta>()) {
-      answer_->add_text("reasoning", reasoning->text);
-    } else if (const auto* refusal = delta.as<chat::RefusalDelta>()) {
-      answer_->add_text("text", refusal->text);
-    }
-  }
-
   [[nodiscard]] TurnStatus status_of(const pipeline::Outcome& outcome) const {
     if (outcome.status) {
       return TurnStatus::kDone;
@@ -187,7 +229,7 @@ class Answerer final : public pipeline::Listener {
                                                                      : TurnStatus::kStopped;
   }
 
-  void record(const pipeline::Outcome& outcome, NanoCredits briefing_cost) {
+  void record(const pipeline::Outcome& outcome) {
     Turn& turn = job_.turn;
     turn.status = status_of(outcome);
     turn.transcript = chat::to_stored(outcome.transcript);
@@ -195,8 +237,13 @@ class Answerer final : public pipeline::Listener {
     if (!outcome.route.model.empty() && turn.answer.has("route")) {
       turn.answer.set("route", to_json(outcome.route));
     }
-    turn.answer.set("cost", format_credits(outcome.cost + briefing_cost));
+    turn.answer.set("cost", format_credits(outcome.cost + preparation_cost_));
     turn.answer.set("cost_is_estimate", outcome.cost_is_estimate);
+    turn.answer.set("request_id", job_.request_id);
+    if (outcome.usage.web_searches > 0) {
+      turn.answer.set("searches", outcome.usage.web_searches);
+      turn.answer.set("search_cost", format_credits(outcome.search_cost));
+    }
     turn.answer.set("limit_reached", limit_reached(outcome));
     if (turn.status == TurnStatus::kFailed) {
       turn.answer.set("error", error_json(outcome.status.error()))
@@ -261,11 +308,11 @@ class Answerer final : public pipeline::Listener {
 
   AnswerParts parts_;
   ConversationStore* store_;
-  KeptFiles* kept_;
-  KeepingAllowance allowance_;
   AnswerJob job_;
   LiveAnswer* answer_;
-  bool has_started_ = false;
+  AnswerEvents events_;
+  std::vector<std::string> typed_;
+  NanoCredits preparation_cost_ = 0;  // Of the briefing and of summaries.
 };
 
 }  // namespace

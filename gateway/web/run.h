@@ -5,9 +5,11 @@
 #include "credits/billing.h"
 #include "executor/workspace/workspaces.h"
 #include "gateway/pipeline/pipeline.h"
+#include "gateway/pipeline/tool_servers/tool_servers.h"
 #include "gateway/web/kept_files.h"
 #include "gateway/web/live_answer.h"
 #include "gateway/web/prompt.h"
+#include "router/learning/learning.h"
 
 namespace sandgate::web {
 
@@ -18,6 +20,8 @@ struct AnswerParts {
   credits::Billing& billing;
   executor::Workspaces& workspaces;
   RequestSink& request_log;
+  router::Learning& learning;
+  pipeline::ToolServers& tool_servers;
 };
 
 struct AnswerJob {
@@ -26,6 +30,8 @@ struct AnswerJob {
   Turn turn;
   Prompt prompt;
   std::vector<Turn> history;
+  std::string instructions;
+  std::vector<chat::ToolServerChoice> tools;
   std::string request_id;
   NanoCredits max_cost = 0;
 };

@@ -35,6 +35,12 @@ Result<bool> matches(ConversationStore& store, const Conversation& conversation,
       if (part["type"].as_string() == "text") {
         texts.push_back(part["text"].as_string());
       }
+      texts.insert(texts.end(),
+                   {part["code"].as_string(), part["output"].as_string(),
+                    part["result"]["stdout"].as_string(), part["result"]["stderr"].as_string()});
+      for (const Json& file : part["result"]["files"].items()) {
+        texts.push_back(file["path"].as_string());
+      }
     }
   }
   return has_all(join(texts, "\n"), words);
@@ -62,7 +68,7 @@ Result<Json> search_conversations(ConversationStore& store, const SearchRequest&
   const std::string words = fold_for_search(trim(request.words));
   const int most_read = words.empty() ? request.limit : kMaxReadPerSearch;
   TRY(const auto last, parse_cursor(request.after));
-  TRY(const auto candidates, store.list(request.user_id, last, most_read + 1));
+  TRY(const auto candidates, store.list(request.user_id, request.project_id, last, most_read + 1));
 
   Json found = Json::array();
   std::size_t read = 0;

@@ -8,8 +8,9 @@ namespace sandgate::web {
 struct SearchRequest {
   std::string user_id;
   std::string account_id;
-  std::string words;  // All must occur; none lists everything.
-  std::string after;  // The `next` of the page before.
+  std::string project_id;  // Empty for all.
+  std::string words;       // All must occur; none lists everything.
+  std::string after;       // The `next` of the page before.
   int limit = 0;
 };
 

@@ -30,9 +30,11 @@ WebChat::WebChat(const Settings& settings, Database& database, Keyring& keyring,
       sign_ins_(database),
       conversations_(database, keyring, node_id, settings.quota_bytes),
       kept_(database, keyring, parts.code, settings.quota_bytes),
+      projects_(database, keyring),
       runs_(parts, conversations_, kept_, settings.limits),
       sign_in_(database, parts.code, public_url, settings.sign_in),
-      chat_(parts.code, parts.workspaces, conversations_, kept_, runs_, settings.max_answer_cost),
+      chat_(parts.code, parts.workspaces, conversations_, projects_, runs_),
+      turns_(parts, conversations_, kept_, projects_, runs_, settings.max_answer_cost),
       files_(parts.code, conversations_, kept_) {}
 
 Status WebChat::serve(http::Routes& routes, base::Greeting& greeting) {
@@ -43,6 +45,8 @@ Status WebChat::serve(http::Routes& routes, base::Greeting& greeting) {
   }
   add_invitation_routes(database_, settings_.sign_in.takes_passwords ? public_url_ : "", routes);
   chat_.add_routes(routes);
+  turns_.add_routes(routes);
+  projects_.add_routes(routes);
   files_.add_routes(routes);
   sweeper_ = start_chore("expired_sign_ins", kHour, [this] { return sign_ins_.sweep_expired(); });
   return greet(greeting);
@@ -67,6 +71,7 @@ Status WebChat::greet(base::Greeting& greeting) {
 Status WebChat::erase_user(const std::string& user_id) {
   TRY_OK(sign_ins_.erase_user(user_id));
   runs_.stop_user(user_id);
+  TRY_OK(projects_.erase_user(user_id));
   return conversations_.erase_user(user_id);
 }
 

@@ -10,6 +10,7 @@
 #include "gateway/web/file_routes.h"
 #include "gateway/web/oidc/single_sign_on.h"
 #include "gateway/web/sign_in.h"
+#include "gateway/web/turn_routes.h"
 
 namespace sandgate::web {
 
@@ -44,10 +45,12 @@ class WebChat {
   SignInStore sign_ins_;
   ConversationStore conversations_;
   KeptFiles kept_;
+  Projects projects_;
   Runs runs_;
   SignIn sign_in_;
   std::optional<SingleSignOn> single_sign_on_;
   ChatRoutes chat_;
+  TurnRoutes turns_;
   FileRoutes files_;
   std::unique_ptr<Periodic> sweeper_;
 };

@@ -76,7 +76,8 @@ class Material:
 def own_prompts(material: Material) -> list[Prompt]:
     prompts = []
     for label in [*TASKS, FOLLOW_UP, "easy", "hard"]:
-        for line in (OWN_PROMPTS / f"{label}.txt").read_text(encoding="utf-8").splitlines():
+        files = sorted(OWN_PROMPTS.rglob(f"{label}.txt"))
+        for line in (line for file in files for line in file.read_text("utf-8").splitlines()):
             template = line.replace("\\n", "\n")
             copies = FILLINGS_PER_TEMPLATE if PLACEHOLDER.search(template) else 1
             for _ in range(copies):

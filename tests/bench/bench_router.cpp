@@ -11,13 +11,15 @@
 #include "router/classifier/classifier.h"
 #include "router/router.h"
 #include "router/routing_table.h"
+#include "tests/bench/livebench.h"
+#include "tests/support/routing_simulation.h"
 
 namespace sandgate::router {
 namespace {
 
 constexpr std::size_t kMegabyte = std::size_t{1024} * 1024;
 constexpr std::size_t kTimedDecisions = 1400;
-constexpr std::size_t kFewestRowsOfALanguage = 10;
+constexpr unsigned kSimulatedTeams = 200;
 
 std::vector<Json> read_rows(const std::string& path) {
   std::vector<Json> rows;
@@ -109,17 +111,14 @@ void report_tasks(const Router& router, const std::vector<Json>& dev) {
     }
   }
   print_confusion(all);
-  fmt::print("\nlanguage  rows  macro-F1 (languages with {} rows or more)\n",
-             kFewestRowsOfALanguage);
-  for (const auto& [language, confusion] : by_language) {
-    if (confusion.rows() >= kFewestRowsOfALanguage) {
-      fmt::print("{:<8}{:>6.0f}{:>10.3f}\n", language, confusion.rows(), confusion.macro_f1());
-    }
-  }
   fmt::print("\n");
+  for (const auto& [language, confusion] : by_language) {
+    print_target(fmt::format("macro-F1 in {}, {} rows", language, confusion.rows()),
+                 confusion.macro_f1(), ">= 0.75", confusion.macro_f1() >= 0.75);
+  }
   const double gap = std::abs(by_language["en"].macro_f1() - by_language["es"].macro_f1());
   const double taken = percent_of_hard_taken_for_simple(all);
-  print_target("macro-F1 on dev.jsonl", all.macro_f1(), ">= 0.75", all.macro_f1() >= 0.75);
+  print_target("macro-F1 on dev.jsonl", all.macro_f1(), ">= 0.85", all.macro_f1() >= 0.85);
   print_target("gap between English and Spanish", gap, "<= 0.08", gap <= 0.08);
   print_target("reasoning and code review classed as simple, %", taken, "<= 2", taken <= 2);
 }
@@ -167,6 +166,62 @@ void report_difficulty(const std::vector<Json>& outcomes) {
   fmt::print("{:<52}{:>9.3f}\n", "  the same, by prompt length alone", apgr(by_length));
 }
 
+void report_livebench() {
+  const LiveBench bench;
+  const auto best = bench.always_the([](const Showing& showing) { return showing.score; });
+  const auto shares = [&](const LiveBench::Policy& policy, bool with_agentic) {
+    const Showing own = bench.of(policy, with_agentic);
+    const Showing most = bench.of(best, with_agentic);
+    return Showing{100 * own.score / most.score, 100 * own.cost / most.cost};
+  };
+  const auto print = [&](std::string_view name, const LiveBench::Policy& policy) {
+    const Showing all = shares(policy, true);
+    const Showing others = shares(policy, false);
+    fmt::print("{:<40}{:>8.1f}{:>8.1f}{:>16.1f}{:>8.1f}\n", name, all.score, all.cost, others.score,
+               others.cost);
+  };
+  fmt::print("\nLiveBench, % of the best model's{:>16}{:>8}{:>16}{:>8}\n", "score", "cost",
+             "no agents: score", "cost");
+  print("always the best model", best);
+  print("always the cheapest", bench.always_the([](const Showing& each) { return -each.cost; }));
+  print("the routing table, standard tier", LiveBench::by_table(Tier::kStandard));
+  print("the routing table, strong tier", LiveBench::by_table(Tier::kStrong));
+  const auto costs = builtin_routing_table().cost_of_failure;
+  for (std::size_t mode = 0; mode < costs.size(); ++mode) {
+    print(kModeNames.at(mode), LiveBench::by_evidence(costs.at(mode)));
+  }
+  for (const double cost : {5, 10, 15, 25, 30, 50, 100}) {
+    print(fmt::format("  with a cost of failure of {}", cost), LiveBench::by_evidence(cost));
+  }
+  for (const bool with_agentic : {true, false}) {
+    const Showing of_auto = shares(LiveBench::by_evidence(costs.front()), with_agentic);
+    const std::string_view which = with_agentic ? "all tests" : "without the agentic tests";
+    print_target(fmt::format("auto's score, %, {}", which), of_auto.score, ">= 97",
+                 of_auto.score >= 97);
+    print_target(fmt::format("auto's cost, %, {}", which), of_auto.cost, "<= 10",
+                 of_auto.cost <= 10);
+  }
+}
+
+void report_learning(const Router& router) {
+  std::vector<int> away;
+  std::vector<int> back;
+  for (unsigned seed = 0; seed < kSimulatedTeams; ++seed) {
+    test::RoutingSimulation team(router, seed);
+    away.push_back(team.until_traffic_leaves());
+    back.push_back(team.until_traffic_returns());
+  }
+  std::ranges::sort(away);
+  std::ranges::sort(back);
+  print_target("rated requests until traffic moves, slowest seed", away.back(), "<= 100",
+               away.back() <= 100);
+  fmt::print("{:<52}{:>9}\n", "  the median seed", away[away.size() / 2]);
+  const int never = test::RoutingSimulation::kGiveUpAfter;
+  print_target("until it is back after recovery, slowest seed", back.back(),
+               fmt::format("< {}", never), back.back() < never);
+  fmt::print("{:<52}{:>9}\n", "  the median seed", back[back.size() / 2]);
+}
+
 // Sorted. The prompts take turns, so that the processor's caches do not hold just one's weights.
 std::vector<double> microseconds(const Router& router, const std::vector<std::string>& prompts) {
   std::vector<double> times;
@@ -183,7 +238,7 @@ std::vector<double> microseconds(const Router& router, const std::vector<std::st
 void report_speed(const Router& router, const std::vector<std::string>& prompts) {
   const std::vector<double> times = microseconds(router, prompts);
   const double median = times[times.size() / 2];
-  print_target("a decision, median, microseconds", median, "<= 100", median <= 100);
+  print_target("a decision, median, microseconds", median, "<= 50", median <= 50);
   fmt::print("{:<52}{:>9.3f}\n", "  99th percentile", times[times.size() * 99 / 100]);
 
   double slowest = 0;
@@ -216,6 +271,8 @@ void run(const std::string& folder) {
       prompts.push_back(row["text"].as_string());
     }
   }
+  report_livebench();
+  report_learning(router);
   report_speed(router, prompts);
 }
 

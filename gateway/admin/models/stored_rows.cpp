@@ -5,6 +5,11 @@
 
 namespace sandgate::cli {
 
+bool is_installed(const Invocation& call) {
+  return !base::database_url().empty() || path_exists(base::sqlite_path(call.data_folder)) ||
+         path_exists(catalogue::file_of_first_release(call.data_folder));
+}
+
 Result<std::unique_ptr<Database>> open_catalogue_database(const Invocation& call) {
   TRY_OK(make_private_folder(call.data_folder));
   TRY(std::unique_ptr<Database> database,
@@ -14,8 +19,7 @@ Result<std::unique_ptr<Database>> open_catalogue_database(const Invocation& call
 }
 
 Result<catalogue::StoredRows> read_stored_rows(const Invocation& call) {
-  if (base::database_url().empty() && !path_exists(base::sqlite_path(call.data_folder)) &&
-      !path_exists(catalogue::file_of_first_release(call.data_folder))) {
+  if (!is_installed(call)) {
     return catalogue::StoredRows();
   }
   TRY(const std::unique_ptr<Database> database, open_catalogue_database(call));

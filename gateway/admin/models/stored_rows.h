@@ -6,6 +6,7 @@
 
 namespace sandgate::cli {
 
+bool is_installed(const Invocation& call);
 // Makes the database if there is none.
 Result<std::unique_ptr<Database>> open_catalogue_database(const Invocation& call);
 // Empty if there is no installation yet.

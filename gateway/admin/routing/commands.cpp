@@ -10,6 +10,7 @@
 #include "gateway/admin/models/stored_rows.h"
 #include "gateway/admin/routing/trial.h"
 #include "gateway/providers/calls/settings.h"
+#include "router/learning/trial_store.h"
 #include "router/routing_table.h"
 #include "router/sources/sources.h"
 
@@ -71,6 +72,9 @@ void print_decision(const router::Decision& decision, const std::vector<std::str
     fallbacks.push_back(model->id);
   }
   fmt::print("model       {}\n", decision.model->id);
+  if (const std::string& effort = decision.terms.front().effort; !effort.empty()) {
+    fmt::print("effort      {}\n", effort);
+  }
   fmt::print("task        {} (confidence {:.2f})\n", task_name(decision.task), decision.confidence);
   fmt::print("difficulty  {:.2f}\n", decision.difficulty);
   fmt::print("reason      {}\n", decision.reason);
@@ -78,6 +82,15 @@ void print_decision(const router::Decision& decision, const std::vector<std::str
   fmt::print("providers   {}\n", providers.empty()
                                      ? "all assumed: the environment and the config have no key"
                                      : join(providers, ", "));
+}
+
+Result<router::Trials> stored_trials(const Invocation& call) {
+  if (!is_installed(call)) {
+    return router::Trials();
+  }
+  TRY(const std::unique_ptr<Database> database, open_catalogue_database(call));
+  TRY(const std::vector<router::TrialRow> rows, router::read_trials(*database));
+  return router::sum_of(rows);
 }
 
 Status explain_route(const Invocation& call) {
@@ -94,6 +107,8 @@ Status explain_route(const Invocation& call) {
   const router::Catalogue catalogue(std::move(listing));
   TRY_OK(router::check_model_names(table, catalogue));
 
+  TRY(const router::Trials trials, stored_trials(call));
+  query.trials = &trials;
   query.provider_configured = [&providers](const std::string& name) {
     return providers.empty() ||
            std::find(providers.begin(), providers.end(), name) != providers.end();

@@ -42,6 +42,7 @@ Result<router::Query> to_query(const Trial& trial) {
 }
 
 Json to_json(const router::Decision& decision) {
+  const std::string& effort = decision.terms.front().effort;
   Json fallbacks = Json::array();
   for (const router::ModelPtr& model : decision.fallbacks) {
     fallbacks.push(model->id);
@@ -50,6 +51,7 @@ Json to_json(const router::Decision& decision) {
                        {"confidence", decision.confidence},
                        {"difficulty", decision.difficulty},
                        {"model", decision.model->id},
+                       {"effort", effort.empty() ? Json() : Json(effort)},
                        {"fallbacks", std::move(fallbacks)},
                        {"reason", decision.reason}});
 }

@@ -20,7 +20,7 @@ struct Trial {
 // The query holds views of the trial, and no callbacks yet.
 Result<router::Query> to_query(const Trial& trial);
 
-// {task, confidence, difficulty, model, fallbacks, reason}
+// {task, confidence, difficulty, model, effort, fallbacks, reason}
 Json to_json(const router::Decision& decision);
 
 }  // namespace sandgate::routing

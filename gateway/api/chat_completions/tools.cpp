@@ -19,6 +19,9 @@ Status read_chat_tool(const JsonFields& tool, ParsedChat& parsed) {
   if (type == "code_interpreter") {
     return read_code_interpreter(tool, parsed.request);
   }
+  if (type == "mcp") {
+    return read_tool_server(tool, parsed.request);
+  }
   if (type != "function" && type != "custom") {
     return unsupported_type(tool, kChatToolTypes);
   }

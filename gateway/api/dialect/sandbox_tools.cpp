@@ -52,6 +52,28 @@ Status read_code_interpreter(const JsonFields& tool, chat::Request& request) {
   return read_container_options(container, request.sandbox);
 }
 
+Status read_tool_server(const JsonFields& tool, chat::Request& request) {
+  for (const std::string_view key : {"server_url", "connector_id", "headers", "authorization"}) {
+    if (tool.json().has(key)) {
+      return unsupported(tool, key, "cannot be given: an admin adds the account's MCP servers");
+    }
+  }
+  if (const Json& approval = tool.take("require_approval");
+      !approval.is_null() && approval != Json("never")) {
+    return unsupported(tool, "require_approval", "must be never: name only the tools that may run");
+  }
+  chat::ToolServerChoice choice;
+  TRY(choice.server, read_name(tool, "server_label"));
+  TRY(choice.tools, tool.texts("allowed_tools"));
+  if (choice.tools.empty()) {
+    return invalid_field(tool.path_of("allowed_tools"),
+                         "must name the tools that the model may call");
+  }
+  request.tool_servers.push_back(std::move(choice));
+  request.code_interpreter = true;
+  return {};
+}
+
 bool is_hosted_shell(const Json& tool) {
   return tool["type"].as_string() == "shell" &&
          tool["environment"]["type"].as_string().starts_with("container_");

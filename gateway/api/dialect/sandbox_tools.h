@@ -16,6 +16,8 @@ Result<chat::Media> read_file_id(const JsonFields& holder, chat::Media::Kind kin
 
 Status read_code_interpreter(const JsonFields& tool, chat::Request& request);
 // Whether it is OpenAI's shell, and not one that the client runs.
+// A tool of the type "mcp", which turns the agent loop on.
+Status read_tool_server(const JsonFields& tool, chat::Request& request);
 bool is_hosted_shell(const Json& tool);
 Status read_hosted_shell(const JsonFields& tool, chat::Request& request);
 // For a type that begins with "code_execution_".

@@ -57,6 +57,8 @@ Status read_anthropic_tool(const JsonFields& tool, chat::Request& request) {
   tool.skip({"name"});  // That of a tool which the client does not run follows from its type.
   if (type == "code_interpreter") {
     request.code_interpreter = true;
+  } else if (type == "mcp") {
+    TRY_OK(read_tool_server(tool, request));
   } else if (type.starts_with("code_execution_")) {
     use_code_execution(type, request);
   } else if (type.starts_with("web_search_")) {

@@ -146,6 +146,9 @@ Status read_responses_tool(const JsonFields& tool, ParsedResponses& parsed) {
   if (type == "code_interpreter") {
     return read_code_interpreter(tool, parsed.request);
   }
+  if (type == "mcp") {
+    return read_tool_server(tool, parsed.request);
+  }
   if (is_hosted_shell(tool.json())) {
     return read_hosted_shell(tool, parsed.request);
   }

@@ -2,16 +2,15 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 
+#include "common/address_lookup.h"
 #include "executor/wire.h"
 
 namespace sandgate::egress {
@@ -19,27 +18,6 @@ namespace {
 
 constexpr std::size_t kMaxRefusals = 5;
 constexpr int kConnectTimeout = 10 * kSecond;
-
-using AddressList = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
-
-AddressList look_up(const std::string& host, const char* port, int flags) {
-  const addrinfo hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  return {getaddrinfo(host.c_str(), port, &hints, &found) == 0 ? found : nullptr, freeaddrinfo};
-}
-
-std::vector<std::string> resolve(const std::string& name) {
-  std::vector<std::string> addresses;
-  const AddressList list = look_up(name, nullptr, 0);
-  for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0) {
-      addresses.emplace_back(text.data());
-    }
-  }
-  return addresses;
-}
 
 Fd try_connect(Link& link, const addrinfo& address) {
   Fd server(socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -80,10 +58,11 @@ Result<std::shared_ptr<const http::TlsContext>> Link::tls_as(
 }
 
 Result<Fd> Link::connect_to(const executor::Destination& destination) {
-  TRY(const std::vector<std::string> addresses, admit(policy_, destination, resolve));
+  TRY(const std::vector<std::string> addresses, admit(policy_, destination, addresses_of));
   const std::string port = std::to_string(destination.port);
   for (const std::string& address : addresses) {
-    const AddressList found = look_up(address, port.c_str(), AI_NUMERICHOST | AI_NUMERICSERV);
+    const AddressList found =
+        look_up_addresses(address, port.c_str(), AI_NUMERICHOST | AI_NUMERICSERV);
     if (Fd server = found ? try_connect(*this, *found) : Fd()) {
       return server;
     }

@@ -157,7 +157,7 @@ Result<S3Reply> S3Client::send_once(const S3Request& request) {
   }
   S3Reply reply{.status = received->status,
                 .body = std::move(received->body),
-                .etag = std::move(received->etag)};
+                .etag = std::move(received->header)};
   if (is_transient_fault(request, reply)) {
     return s3_failure(reply.describe());
   }

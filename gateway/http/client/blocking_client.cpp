@@ -31,8 +31,10 @@ std::size_t pass_on_body(char* data, std::size_t /*one*/, std::size_t size, void
   return size;
 }
 
-int abort_if_set(void* flag, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-  return *static_cast<const std::atomic<bool>*>(flag) ? 1 : 0;
+int abort_if_asked(void* target, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  const auto& call = *static_cast<const BlockingCall*>(target);
+  const bool is_cancelled = call.is_cancelled != nullptr && *call.is_cancelled;
+  return is_cancelled || (call.should_stop && call.should_stop()) ? 1 : 0;
 }
 
 void set_request(CurlHandle& curl, const BlockingCall& call) {
@@ -74,10 +76,10 @@ void set_time_limits(CurlHandle& curl, const BlockingCall& call) {
     curl.set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl.set(CURLOPT_LOW_SPEED_TIME, static_cast<long>(call.stall_timeout / kSecond));
   }
-  if (call.is_cancelled != nullptr) {
+  if (call.is_cancelled != nullptr || call.should_stop) {
     curl.set(CURLOPT_NOPROGRESS, 0L);
-    curl.set(CURLOPT_XFERINFOFUNCTION, &abort_if_set);
-    curl.set(CURLOPT_XFERINFODATA, call.is_cancelled);
+    curl.set(CURLOPT_XFERINFOFUNCTION, &abort_if_asked);
+    curl.set(CURLOPT_XFERINFODATA, &call);
   }
 }
 
@@ -94,6 +96,11 @@ Result<WholeReply> perform(CurlHandle& curl, const BlockingCall& call) {
   if (call.signing) {
     set_signing(curl, *call.signing);
   }
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> addresses(
+      call.known_addresses.empty() ? nullptr
+                                   : curl_slist_append(nullptr, call.known_addresses.c_str()),
+      curl_slist_free_all);
+  curl.set(CURLOPT_RESOLVE, addresses.get());
   ReplyBody body{.max_bytes = call.max_reply_bytes};
   curl.set(CURLOPT_WRITEFUNCTION, &pass_on_body);
   curl.set(CURLOPT_WRITEDATA, &body);
@@ -101,8 +108,9 @@ Result<WholeReply> perform(CurlHandle& curl, const BlockingCall& call) {
   curl.set(CURLOPT_ERRORBUFFER, details.data());
 
   const CURLcode code = curl_easy_perform(curl.get());
-  WholeReply reply{
-      .status = curl.status(), .body = std::move(body.bytes), .etag = reply_header(curl, "ETag")};
+  WholeReply reply{.status = curl.status(),
+                   .body = std::move(body.bytes),
+                   .header = reply_header(curl, call.wanted_header)};
   curl.reset();  // The handle outlives the buffers above, and must not point to them.
 
   if (body.is_too_large) {

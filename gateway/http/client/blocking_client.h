@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,11 +42,15 @@ struct BlockingCall {
   Millis stall_timeout = 0;    // How long no byte may move, in whole seconds. 0 sets no limit.
   // The call ends within a second of this flag being set.
   const std::atomic<bool>* is_cancelled = nullptr;
+  std::function<bool()> should_stop;  // Likewise. It is asked on the calling thread.
 
   std::size_t max_reply_bytes = kDiscardReply;  // Counted after decompression.
   bool accepts_compression = false;
   int max_redirects = 0;  // A redirect is followed only to an https URL.
   bool avoids_proxy = false;
+  // "host:port:address,address". The host is then not looked up, so it cannot change after a check.
+  std::string known_addresses;
+  const char* wanted_header = "ETag";
   // Detailed errors may name the host, so they are for the operator's eyes only.
   bool wants_detailed_errors = false;
 };
@@ -53,7 +58,7 @@ struct BlockingCall {
 struct WholeReply {
   int status = 0;
   std::string body;
-  std::string etag;
+  std::string header;  // The wanted one.
 };
 
 class IdleHandles;

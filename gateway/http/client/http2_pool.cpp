@@ -1,11 +1,11 @@
 #include "gateway/http/client/http2_pool.h"
 
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 
+#include "common/address_lookup.h"
 #include "common/config.h"
 #include "gateway/http/socket_watch.h"
 
@@ -45,14 +45,9 @@ Http2Origin origin_of(const Endpoint& endpoint) {
 
 // It blocks.
 Fd connect_to(const Http2Origin& origin) {
-  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(origin.host.c_str(), origin.port.c_str(), &wanted, &found) != 0) {
-    return {};
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
+  const AddressList found = look_up_addresses(origin.host, origin.port.c_str());
   const Millis deadline = steady_ms() + 2 * kOpeningTimeout;
-  for (const addrinfo* address = found; address != nullptr && steady_ms() < deadline;
+  for (const addrinfo* address = found.get(); address != nullptr && steady_ms() < deadline;
        address = address->ai_next) {
     Fd link(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const timeval timeout{.tv_sec = kOpeningTimeout / kSecond};

@@ -181,7 +181,10 @@ Thinking plan_thinking(const chat::Request& request, const router::Model& model,
             .effort = nearest_effort("none", quirks.efforts)};
   }
   if (!wants_some) {
-    return {.is_on = quirks.thinks_by_default, .is_shown = asked.want_text};
+    return {.order = asked.routed_effort.empty() ? Thinking::Order::kNone : Thinking::Order::kOn,
+            .is_on = quirks.thinks_by_default,
+            .is_shown = asked.want_text,
+            .effort = asked.routed_effort};
   }
   std::string wanted = asked.effort;
   if (wanted.empty() && asked.budget_tokens) {

@@ -415,6 +415,12 @@ Fit fit_of(const NativeRequest& request, const router::Model& model) {
              : Fit::kAsItIs;
 }
 
+bool leaves_reasoning_open(const NativeRequest& request) {
+  const JsonView reasoning = request.root["reasoning"];
+  return effort_of(request).is_null() && !request.root.has("thinking") &&
+         !reasoning.has("enabled") && !reasoning.has("max_tokens");
+}
+
 bool will_think(const NativeRequest& request, const router::Model& model) {
   const JsonView root = request.root;
   const JsonView reasoning = root["reasoning"];

@@ -20,6 +20,8 @@ enum class Fit : std::uint8_t {
 
 Fit fit_of(const NativeRequest& request, const router::Model& model);
 
+// Whether the client said nothing of how much the model should reason.
+bool leaves_reasoning_open(const NativeRequest& request);
 // Whether the model will reason, by order or by default.
 bool will_think(const NativeRequest& request, const router::Model& model);
 // Whether the answer may hold reasoning that its provider wants back, and clients often drop.

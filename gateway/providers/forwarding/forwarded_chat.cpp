@@ -124,6 +124,11 @@ class ForwardedChat final : public ForwardedReply {
       if (!std::exchange(notes.has_calls, true)) {
         notes.first_call_id = call["id"].text();
       }
+      const bool is_first = call["id"].text_bytes() > 0 ? call["id"].is(notes.first_call_id)
+                                                        : call["index"].integer() == 0;
+      if (is_first) {
+        call["function"]["arguments"].append_text(notes.first_call_arguments);
+      }
       count_call(call.has("custom") ? call["custom"] : call["function"]);
     }
     count_call(message["function_call"]);
@@ -141,6 +146,8 @@ class ForwardedChat final : public ForwardedReply {
   // A reason that is not known passes. One that is known as a failure is no success.
   void read_finish(JsonView choice, ChoiceNotes& notes) {
     notes.has_ended = true;
+    notes.is_cut_off = choice["finish_reason"].is("length");
+    notes.has_refusal = notes.has_refusal || choice["finish_reason"].is("content_filter");
     notes.is_whole = !notes.has_refusal && !notes.has_calls &&
                      (choice["finish_reason"].is("stop") || !choice.has("finish_reason"));
     for (const std::string_view key : {"finish_reason", "native_finish_reason"}) {

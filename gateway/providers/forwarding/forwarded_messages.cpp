@@ -97,6 +97,7 @@ class ForwardedMessages final : public ForwardedReply {
     }
     metering.is_final = metering.has_input && usage.has("output_tokens");
     answer().has_ended = true;
+    answer().has_refusal = reason.is("refusal");
     answer().is_whole = reason.is_any({"end_turn", "stop_sequence"});
     if (reason.is("refusal") && !has_blocks_ && metering.usage.output == 0 &&
         !providers::is_billed_without_output(ending["stop_details"]["category"].text())) {

@@ -22,10 +22,12 @@ constexpr std::size_t kMaxReplyPieceBytes = std::size_t{32} * 1024 * 1024;
 struct ChoiceNotes {
   std::string text;
   std::string first_call_id;
+  std::string first_call_arguments;  // Where the dialect has them as text.
   bool has_calls = false;
   bool has_ended = false;
   bool is_whole = false;  // It ended by itself, and is no refusal.
   bool has_refusal = false;
+  bool is_cut_off = false;
 };
 
 // What the gateway has learnt from a reply so far.

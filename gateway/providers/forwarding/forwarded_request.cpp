@@ -52,6 +52,9 @@ class RequestEditor {
       drop(root_[request_.dialect == Dialect::kMessages ? "speed" : "service_tier"]);
     }
     drop_refused_tuning();
+    if (!limits.routed_effort.empty()) {
+      set_effort(json_string(limits.routed_effort));
+    }
     switch (request_.dialect) {
       case Dialect::kMessages:
         limit_messages(limits);
@@ -142,6 +145,20 @@ class RequestEditor {
     }
   }
 
+  void set_effort(const std::string& effort) {
+    if (request_.dialect == Dialect::kChatCompletions && speaker_ != Speaker::kOpenRouter) {
+      edits_.set(root_, "reasoning_effort", effort);
+      return;
+    }
+    const std::string_view key =
+        request_.dialect == Dialect::kMessages ? "output_config" : "reasoning";
+    if (root_[key].is_object()) {
+      edits_.set(root_[key], "effort", effort);
+    } else {
+      edits_.set(root_, key, R"({"effort":)" + effort + "}");
+    }
+  }
+
   void drop_refused_tuning() {
     const bool is_claude = model_.family == "claude";
     const bool is_fixed = model_.quirks.no_sampling ||
@@ -176,7 +193,9 @@ class RequestEditor {
     edits_.set(root_, "max_tokens", std::to_string(cap));
     for (const JsonView option : root_) {
       // Anthropic refuses most options with this value, which many libraries write for "not set".
-      if (option.is_null() && option.key() != "max_tokens") {
+      const bool is_set_here = option.key() == "max_tokens" ||
+                               (option.key() == "output_config" && !limits.routed_effort.empty());
+      if (option.is_null() && !is_set_here) {
         edits_.remove(option);
       }
     }

@@ -16,6 +16,7 @@ struct CallLimits {
   bool has_service_tier = false;  // Otherwise the request's own is left out.
   // The provider could not read the encrypted reasoning, which another account made.
   bool omits_reasoning = false;
+  std::string_view routed_effort;  // Only for a request that leaves its reasoning open.
 };
 
 // Takes a model for which fit_of() is not kNone.

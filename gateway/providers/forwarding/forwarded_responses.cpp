@@ -145,6 +145,7 @@ class ForwardedResponses final : public ForwardedReply {
       return std::unexpected(fault_in(response, event));
     }
     answer.has_ended = status.is_any({"completed", "incomplete"});
+    answer.is_cut_off = status.is("incomplete");
     answer.is_whole = status.is("completed") && !answer.has_calls && !answer.has_refusal;
     return check_end();
   }
@@ -152,6 +153,7 @@ class ForwardedResponses final : public ForwardedReply {
   void read_item(JsonView item, ChoiceNotes& answer) {
     if (item.has("call_id") && !std::exchange(answer.has_calls, true)) {
       answer.first_call_id = item["call_id"].text();
+      answer.first_call_arguments = item["arguments"].text();
     }
     for (const JsonView part : item["content"]) {
       answer.has_refusal = answer.has_refusal || part["type"].is("refusal");

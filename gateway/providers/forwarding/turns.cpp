@@ -84,6 +84,23 @@ std::vector<std::string> last_user_turns(const NativeRequest& request, std::size
   return texts;
 }
 
+std::vector<std::string> names_of_client_tools(const NativeRequest& request) {
+  std::vector<std::string> names;
+  for (const JsonView tool : request.client_tools) {
+    const JsonView named = tool.has("function") ? tool["function"] : tool;
+    names.push_back(named[named.has("name") ? "name" : "type"].text());
+  }
+  return names;
+}
+
+bool ends_in_answer(const NativeRequest& request) {
+  JsonView last;
+  for (const JsonView turn : request.turns()) {
+    last = turn;
+  }
+  return last["role"].is("assistant");
+}
+
 bool ends_in_tool_results(const NativeRequest& request) {
   JsonView last;
   for (const JsonView turn : request.turns()) {

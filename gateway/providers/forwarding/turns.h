@@ -15,6 +15,8 @@ std::string opening_of(const NativeRequest& request);
 std::string system_text_of(const NativeRequest& request);
 // At most the last `count`, the oldest first, without tool results.
 std::vector<std::string> last_user_turns(const NativeRequest& request, std::size_t count);
+std::vector<std::string> names_of_client_tools(const NativeRequest& request);
+bool ends_in_answer(const NativeRequest& request);
 bool ends_in_tool_results(const NativeRequest& request);
 
 struct AnswerGist {

@@ -22,7 +22,7 @@ Turn answered(const Prompt& prompt, const std::string& answer) {
 }
 
 std::string sent_of(const std::vector<Turn>& history, const Prompt& next) {
-  return chat::to_stored(earlier_messages(history, next)).dump();
+  return chat::to_stored(recollect(history, next).messages("")).dump();
 }
 
 std::string report_of(ExecutionStatus status, const std::string& errors) {

@@ -8,9 +8,13 @@ export interface Conversation {
   own_workspace: string;
   keep_data_in_sandbox: boolean;
   updated_at: string;
+  /** Each of these three may be empty. */
+  project_id: string;
+  model: string;
+  version: string;
 }
 
-export type Settings = Partial<Pick<Conversation, "title" | "workspace" | "keep_data_in_sandbox">>;
+export type Settings = Partial<Omit<Conversation, "id" | "own_workspace" | "updated_at">>;
 
 /** A file as a turn was given it or made it. */
 export interface KeptCopy {
@@ -24,6 +28,9 @@ export interface PromptOptions {
   keep_data_in_sandbox: boolean;
   /** Absent in turns of the first release, which sent column names without asking. */
   approved_lines?: string[];
+  released_output?: string;
+  web_search?: boolean;
+  tool_servers?: string[];
 }
 
 export interface Prompt extends PromptOptions {
@@ -37,6 +44,7 @@ export interface Route {
   model: string;
   task: string | null;
   difficulty: number | null;
+  effort?: string | null;
   reason: string;
   fallbacks: string[];
 }
@@ -56,11 +64,45 @@ export interface Execution {
   charts?: KeptCopy[];
 }
 
-export type Part = TextPart | (Execution & { type: "execution" });
+export interface SearchPart {
+  type: "search";
+  queries: string[];
+}
+
+export interface ToolPart {
+  type: "tool";
+  id: string;
+  server: string;
+  name: string;
+  arguments: object;
+  status: "waiting" | "running" | "done" | "failed" | "declined" | "unanswered";
+  output?: string;
+}
+
+/** It has no text until it is written. */
+export interface SummaryPart {
+  type: "summary";
+  text?: string;
+  cost?: string;
+}
+
+export type Part =
+  TextPart | SearchPart | ToolPart | SummaryPart | (Execution & { type: "execution" });
+
+export interface Source {
+  url: string;
+  title: string;
+}
+
+export type Rating = "good" | "bad";
 
 export interface Answer {
   parts: Part[];
   route?: Route | null;
+  attempts?: { model: string; stands_in: boolean }[];
+  sources?: Source[];
+  searches?: number;
+  search_cost?: string;
   cost?: string;
   cost_is_estimate?: boolean;
   limit_reached?: string;
@@ -72,6 +114,7 @@ export interface Turn {
   parent_id: string;
   status: "running" | "done" | "stopped" | "failed" | "interrupted";
   created_at: string;
+  rating: Rating | "";
   prompt: Prompt;
   answer: Answer;
 }
@@ -80,13 +123,26 @@ export interface NewTurn extends PromptOptions {
   parent_id: string;
   text: string;
   attachments: string[];
+  /** The turn whose answer was not good enough. */
+  again_of?: string;
+}
+
+/** What the model would be told beside the text of a message. */
+export interface Outgoing {
+  briefing: string;
+  instructions: string;
+  /** Attached files that it could neither see nor open. */
+  unread: string[];
 }
 
 const ROOT = "/web/conversations";
 const at = (id: string) => `${ROOT}/${encodeURIComponent(id)}`;
 
-export const listConversations = (search: string, after?: string) =>
-  get<Page<Conversation>>(ROOT, { search, after });
+export const listConversations = (query: {
+  search?: string;
+  project_id?: string;
+  after?: string;
+}) => get<Page<Conversation>>(ROOT, query);
 export const createConversation = (settings: Settings) =>
   call<Conversation>("POST", ROOT, settings);
 export const getConversation = (id: string) => get<Conversation & { turns: Turn[] }>(at(id));
@@ -95,6 +151,12 @@ export const changeConversation = (id: string, change: Settings) =>
 export const deleteConversation = (id: string) => call("DELETE", at(id));
 export const addTurn = (id: string, turn: NewTurn) =>
   call<{ conversation: Conversation; turn: Turn }>("POST", `${at(id)}/turns`, turn);
+export const previewTurn = (id: string, turn: NewTurn) =>
+  call<Outgoing>("POST", `${at(id)}/preview`, turn);
+export const rateTurn = (id: string, turnId: string, rating: Rating) =>
+  call("POST", `${at(id)}/turns/${turnId}/rating`, { rating });
+export const decideCall = (id: string, turnId: string, callId: string, allow: boolean) =>
+  call("POST", `${at(id)}/turns/${turnId}/decision`, { call_id: callId, allow });
 export const stopAnswer = (id: string) => call("POST", `${at(id)}/stop`);
 export const openEvents = (id: string, turnId: string, after: number, signal: AbortSignal) =>
   send("GET", `${at(id)}/turns/${turnId}/events?after=${after}`, { signal });

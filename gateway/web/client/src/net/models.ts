@@ -7,7 +7,7 @@ export interface Model {
   /** In credits per million tokens. The gateway's own names have none. */
   pricing: { input: string; output: string } | null;
   context_length?: number;
-  capabilities?: { tools: boolean; vision: boolean; reasoning: boolean };
+  capabilities?: { tools: boolean; vision: boolean; reasoning: boolean; web_search: boolean };
   deprecated?: boolean;
 }
 

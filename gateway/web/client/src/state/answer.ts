@@ -17,8 +17,11 @@ function addToParts(parts: Part[], { name, data }: ServerEvent): Part[] {
       return [...parts, { ...(data as Execution), type: "execution", output: "" }];
     case "output":
       return last?.type === "execution" ? withLast({ ...last, output: last.output + text }) : parts;
+    case "part":
+      return [...parts, data as Part];
     case "result":
-      return last?.type === "execution" ? withLast({ ...last, ...(data as object) }) : parts;
+    case "change":
+      return last ? withLast({ ...last, ...(data as object) }) : parts;
     default:
       return parts;
   }
@@ -28,9 +31,9 @@ export function applyEvent(turn: Turn, event: ServerEvent): Turn {
   if (event.name === "done" || event.name === "snapshot") return event.data as Turn;
   // A replay starts from nothing, whatever part of the answer was loaded before.
   const answer: Answer = event.number === 1 ? { parts: [] } : turn.answer;
-  return event.name === "route"
-    ? { ...turn, answer: { ...answer, route: event.data as Route } }
-    : { ...turn, answer: { ...answer, parts: addToParts(answer.parts, event) } };
+  if (event.name === "route") return { ...turn, answer: { ...answer, route: event.data as Route } };
+  if (event.name === "note") return { ...turn, answer: { ...answer, ...(event.data as object) } };
+  return { ...turn, answer: { ...answer, parts: addToParts(answer.parts, event) } };
 }
 
 export const textOf = (answer: Answer) =>

@@ -1,25 +1,28 @@
-// One open conversation. Each turn is its own signal, so a stream redraws that turn alone.
-import { batch, computed, signal, type Signal } from "@preact/signals";
+// One open conversation, and the message that is being written for it.
+import { batch, computed, effect, signal } from "@preact/signals";
 import * as api from "../net/conversations";
-import type { Conversation, Prompt, Turn } from "../net/conversations";
+import type { Conversation, Rating, Turn } from "../net/conversations";
 import { followTurn } from "../net/follow";
 import { ApiError, type ServerEvent } from "../net/http";
 import { applyEvent } from "./answer";
 import { Approval, hasExcerpt } from "./approval";
 import { listConversation, unlistConversation } from "./conversations";
-import { canRunCode, usableModel } from "./models";
-import { preferredModel, prefersCode, prefersPrivacy } from "./preferences";
+import { loadDraft, saveDraft, type Draft } from "./drafts";
+import { canRunCode, canSearch, usableModel } from "./models";
+import { OutgoingPreview } from "./outgoing";
+import {
+  preferredModel,
+  prefersCode,
+  prefersPrivacy,
+  prefersSearch,
+  prefersTools,
+} from "./preferences";
 import { navigate } from "./route";
-import { refreshCredits } from "./session";
+import { refreshCredits, session } from "./session";
 import { attempt } from "./toasts";
+import { toolServers } from "./toolServers";
+import { TurnTree, type TurnNode } from "./turns";
 import { Uploads } from "./uploads";
-
-/** Turns form a tree: an edit or another try is a sibling of the turn that it stands in for. */
-export interface TurnNode {
-  id: string;
-  parentId: string;
-  turn: Signal<Turn>;
-}
 
 type Message = Omit<api.NewTurn, "run_code" | "keep_data_in_sandbox">;
 
@@ -27,9 +30,6 @@ type Message = Omit<api.NewTurn, "run_code" | "keep_data_in_sandbox">;
 const mayHideATurn = (error: unknown) =>
   error instanceof ApiError &&
   (error.code === "conversation_busy" || error.status === 0 || error.status >= 500);
-
-// Half-written messages survive a look at another conversation, but never reach the disk.
-const drafts = new Map<string, { text: string; keepsData: boolean }>();
 
 export class Chat {
   readonly conversation = signal<Conversation | null>(null);
@@ -42,7 +42,8 @@ export class Chat {
   readonly isBusy = computed(() => this.isSending.value || this.isAnswering.value);
 
   readonly draft = signal("");
-  readonly chosenModel = signal(preferredModel.peek());
+  readonly edit = signal<Draft["edit"]>(null);
+  private readonly chosenModel = signal(preferredModel.peek());
   readonly model = computed(() => usableModel(this.chosenModel.value));
   readonly runsCode = signal(prefersCode.peek());
   /** The server's setting once the conversation exists. Change it with setKeepsData(). */
@@ -50,22 +51,16 @@ export class Chat {
   readonly approval = new Approval();
   readonly uploads = new Uploads(async () => (await this.created()).workspace);
 
-  private readonly nodes = signal<TurnNode[]>([]);
-  private readonly leafId = signal("");
+  readonly outgoing = new OutgoingPreview();
+  /** The person has asked to see what a private message would send. */
+  readonly wantsOutgoing = signal(false);
+
+  readonly turns = new TurnTree();
+  readonly path = this.turns.path;
   private readonly closing = new AbortController();
   private creation: Promise<Conversation> | null = null;
   private mayBeStale = false;
   private privacyChange: Promise<void> | null = null;
-
-  /** The turns on show, the oldest first. */
-  readonly path = computed(() => {
-    const byId = new Map(this.nodes.value.map((node) => [node.id, node]));
-    const path: TurnNode[] = [];
-    for (let node = byId.get(this.leafId.value); node; node = byId.get(node.parentId)) {
-      path.push(node);
-    }
-    return path.reverse();
-  });
 
   /** The attached tables whose rows the user can share, the newest first. */
   readonly tables = computed(() => {
@@ -75,15 +70,18 @@ export class Chat {
     return [...new Set(paths.filter(hasExcerpt).reverse())];
   });
 
-  /** Without an id, the conversation is made when something is first put into it. */
-  constructor(public id: string | undefined) {
-    const draft = drafts.get(id ?? "");
-    drafts.delete(id ?? "");
-    this.draft.value = draft?.text ?? "";
-    if (draft?.text && draft.keepsData) this.keepsData.value = true;
-    const unsubscribe = this.tables.subscribe((paths) => this.approval.keepOnly(paths));
-    this.closing.signal.addEventListener("abort", unsubscribe);
-    if (id) void this.load(id);
+  /** Without an id, the conversation is made, in any project, when something is first put into it. */
+  constructor(
+    public id: string | undefined,
+    readonly projectId = "",
+  ) {
+    this.restoreDraft();
+    const endings = [
+      effect(() => void (this.isLoading.value || this.approval.keepOnly(this.tables.value))),
+      effect(() => this.storeDraft()),
+      effect(() => this.previewIfNeeded()),
+    ];
+    this.closing.signal.addEventListener("abort", () => endings.forEach((end) => end()));
     // Another tab or device may have gone on with the conversation.
     for (const event of ["focus", "online"]) {
       addEventListener(event, () => void this.refresh(), { signal: this.closing.signal });
@@ -91,27 +89,22 @@ export class Chat {
   }
 
   close() {
-    drafts.set(this.id ?? "", { text: this.draft.peek(), keepsData: this.keepsData.peek() });
     this.closing.abort();
   }
 
-  versionsOf(node: TurnNode): TurnNode[] {
-    return this.nodes.peek().filter((other) => other.parentId === node.parentId);
-  }
-
-  /** Shows this turn and the newest line that follows from it. */
   show(node: TurnNode) {
-    const descendants = new Set([node.id]);
-    for (const other of this.nodes.value) {
-      if (descendants.has(other.parentId)) descendants.add(other.id);
-    }
-    this.leafId.value = [...descendants].at(-1)!;
+    this.turns.show(node);
+    attempt(this.change({ version: this.turns.version }));
   }
 
-  /** This turn and those before it, the newest first. */
-  *lineTo(node: TurnNode): Generator<Turn> {
-    const path = this.path.peek();
-    for (let at = path.indexOf(node); at >= 0; at--) yield path[at]!.turn.peek();
+  chooseModel(model: string) {
+    preferredModel.value = this.chosenModel.value = model;
+    if (this.id) attempt(this.change({ model }));
+  }
+
+  /** Whether code would run for a message to this model. */
+  hasCode(model = this.model.value): boolean {
+    return this.runsCode.value && canRunCode(model) && !session.value?.sandbox_problem;
   }
 
   /** The switch moves at once, and moves back if the server does not take the change. */
@@ -133,34 +126,42 @@ export class Chat {
   }
 
   async sendDraft() {
-    const text = this.draft.value;
     const sent = this.uploads.items.value;
-    const attachments = sent.map((upload) => upload.name);
-    const approved = this.keepsData.value ? this.approval.lines.value : [];
-    const message = {
-      parent_id: this.leafId.value,
-      text,
-      attachments,
-      model: this.model.value,
-      approved_lines: approved.map((line) => line.text),
-    };
+    const message = this.draftMessage(this.draft.value);
     if (!(await this.ask(message, this.keepsData.value))) return;
-    this.approval.lines.value = [];
-    if (this.draft.value.startsWith(text)) this.draft.value = this.draft.value.slice(text.length);
-    sent.forEach((upload) => this.uploads.keep(upload));
+    const { text } = message;
+    batch(() => {
+      this.approval.lines.value = [];
+      this.wantsOutgoing.value = false;
+      if (this.draft.value.startsWith(text)) this.draft.value = this.draft.value.slice(text.length);
+      sent.forEach((upload) => this.uploads.keep(upload));
+    });
   }
 
-  async resend(node: TurnNode, change: Partial<Pick<Prompt, "text" | "model">> = {}) {
-    const { text, attachments, keep_data_in_sandbox, approved_lines = [] } = node.turn.value.prompt;
+  /** Sends the model an output that it was not shown. */
+  async release(output: string) {
+    const message = { parent_id: this.turns.leafId.value, text: "", attachments: [] };
+    await this.ask({ ...message, model: this.model.value, released_output: output }, true);
+  }
+
+  /** Another version of the turn: by default the same message, to the chat's model. */
+  async resend(node: TurnNode, change: Partial<Pick<Message, "text" | "model" | "again_of">> = {}) {
+    const { prompt } = node.turn.value;
     const message = {
       parent_id: node.parentId,
-      text,
-      attachments: attachments.map((file) => file.path),
+      text: prompt.text,
+      attachments: prompt.attachments.map((file) => file.path),
       model: this.model.value,
-      approved_lines,
+      approved_lines: prompt.approved_lines ?? [],
+      released_output: prompt.released_output,
       ...change,
     };
-    await this.ask(message, keep_data_in_sandbox || this.keepsData.value);
+    await this.ask(message, prompt.keep_data_in_sandbox || this.keepsData.value);
+  }
+
+  async rate(node: TurnNode, rating: Rating) {
+    await api.rateTurn(this.id!, node.id, rating);
+    node.turn.value = { ...node.turn.value, rating };
   }
 
   async stop() {
@@ -174,8 +175,75 @@ export class Chat {
   async delete() {
     if (!this.id) return;
     await api.deleteConversation(this.id);
+    this.close();
+    saveDraft(this.draftPlace, null);
     unlistConversation(this.id);
     navigate("#/", "replace");
+  }
+
+  private get draftPlace(): string {
+    return `${session.peek()?.user_id}.${this.id ?? this.projectId}`;
+  }
+
+  private restoreDraft() {
+    const draft = loadDraft(this.draftPlace);
+    if (this.id) void this.load(this.id);
+    if (!draft) return;
+    this.draft.value = draft.text;
+    this.edit.value = draft.edit;
+    this.approval.lines.value = draft.approved;
+    this.uploads.restore(draft.files, draft.workspace);
+    if (draft.keepsData) this.keepsData.value = true;
+  }
+
+  private storeDraft() {
+    const sent = this.uploads.items.value.filter((upload) => upload.status === "sent");
+    const draft = {
+      text: this.draft.value,
+      keepsData: this.keepsData.value,
+      workspace: this.conversation.value?.workspace ?? loadDraft(this.draftPlace)?.workspace ?? "",
+      files: sent.map(({ name, size }) => ({ name, size })),
+      approved: this.approval.lines.value,
+      edit: this.edit.value,
+    };
+    const isEmpty = !draft.text && !draft.edit && sent.length + draft.approved.length === 0;
+    saveDraft(this.draftPlace, isEmpty ? null : draft);
+  }
+
+  private draftMessage(text: string): Message {
+    const approved = this.keepsData.value ? this.approval.lines.value : [];
+    return {
+      parent_id: this.turns.leafId.value,
+      text,
+      attachments: this.uploads.items.value.map((upload) => upload.name),
+      model: this.model.value,
+      approved_lines: approved.map((line) => line.text),
+    };
+  }
+
+  private withSwitches(message: Message, keepsData: boolean): api.NewTurn {
+    return {
+      ...message,
+      run_code: this.runsCode.value && canRunCode(message.model),
+      keep_data_in_sandbox: keepsData,
+      web_search: prefersSearch.value && canSearch(message.model),
+      tool_servers: prefersTools.value ? toolServers.value : [],
+    };
+  }
+
+  // The approved rows are left out, since they are on show anyway and each look may be charged.
+  private previewIfNeeded() {
+    const keepsData = this.keepsData.value;
+    const message = { ...this.draftMessage(""), approved_lines: [] };
+    const { uploads } = this;
+    const isReady = !uploads.isBusy.value && !uploads.hasFailed.value && !this.isLoading.value;
+    const hasFilesAtRisk = message.attachments.length > 0 && (keepsData || !this.hasCode());
+    const isNeeded = isReady && (hasFilesAtRisk || (keepsData && this.wantsOutgoing.value));
+    const key = JSON.stringify([message.attachments, keepsData, this.hasCode()]);
+    this.outgoing.follow(isNeeded ? key : "", async () => {
+      await this.privacyChange;
+      return api.previewTurn((await this.created()).id, this.withSwitches(message, keepsData));
+    });
   }
 
   private async load(id: string) {
@@ -186,8 +254,9 @@ export class Chat {
         this.conversation.value = conversation;
         this.keepsData.value = conversation.keep_data_in_sandbox;
         this.append(turns);
-        const last = turns.at(-1)?.prompt;
-        if (last) this.chosenModel.value = last.model;
+        if (turns.at(-1)?.status !== "running") this.turns.showVersion(conversation.version);
+        this.chosenModel.value =
+          conversation.model || (turns.at(-1)?.prompt.model ?? this.chosenModel.value);
       });
     } catch (error) {
       this.loadError.value = error;
@@ -199,12 +268,12 @@ export class Chat {
   private async refresh(): Promise<Turn[]> {
     if (!this.id || this.isLoading.value) return [];
     this.mayBeStale = true;
-    const known = new Set(this.nodes.value.map((node) => node.id));
+    const newestId = this.turns.newestId;
     const latest = await api.getConversation(this.id).catch(() => null);
     if (!latest) return [];
     this.mayBeStale = false;
     const { turns, ...conversation } = latest;
-    const news = turns.filter((turn) => !known.has(turn.id));
+    const news = turns.slice(turns.findIndex((turn) => turn.id === newestId) + 1);
     this.adopt(conversation);
     this.append(news);
     return news;
@@ -213,8 +282,12 @@ export class Chat {
   private created(): Promise<Conversation> {
     if (this.conversation.value) return Promise.resolve(this.conversation.value);
     this.creation ??= api
-      .createConversation({ keep_data_in_sandbox: this.keepsData.value })
+      .createConversation({
+        keep_data_in_sandbox: this.keepsData.value,
+        project_id: this.projectId,
+      })
       .then((conversation) => {
+        saveDraft(this.draftPlace, null);
         this.id = conversation.id;
         this.adopt(conversation);
         if (!this.closing.signal.aborted) navigate(`#/chat/${conversation.id}`, "replace");
@@ -239,11 +312,10 @@ export class Chat {
       const news = this.mayBeStale ? await this.refresh() : [];
       if (news.length > 0) return news.some(isThisMessage);
       await Promise.all([this.uploads.settled(), this.privacyChange]);
-      const reply = await api.addTurn((await this.created()).id, {
-        ...message,
-        run_code: this.runsCode.value && canRunCode(message.model),
-        keep_data_in_sandbox: keepsData,
-      });
+      const { id, model } = await this.created();
+      // So that a message to another model does not pass for the chat's choice after a reload.
+      if (!model) await this.change({ model: this.model.value });
+      const reply = await api.addTurn(id, this.withSwitches(message, keepsData));
       this.adopt(reply.conversation);
       this.append([reply.turn]);
       return true;
@@ -256,19 +328,8 @@ export class Chat {
   }
 
   private append(turns: Turn[]) {
-    const known = new Set(this.nodes.value.map((node) => node.id));
-    const added = turns
-      .filter((turn) => !known.has(turn.id))
-      .map((turn) => ({
-        id: turn.id,
-        parentId: turn.parent_id,
-        turn: signal(turn),
-      }));
-    const last = added.at(-1);
-    if (!last) return;
-    this.nodes.value = [...this.nodes.value, ...added];
-    this.leafId.value = last.id;
-    if (last.turn.value.status === "running") attempt(this.follow(last));
+    const last = this.turns.append(turns).at(-1);
+    if (last?.turn.value.status === "running") attempt(this.follow(last));
   }
 
   private async follow(node: TurnNode) {
@@ -300,10 +361,11 @@ export class Chat {
 let current: Chat | null = null;
 
 /** The chat for this route. It stays open while other pages are shown. */
-export function openChat(id: string | undefined): Chat {
-  if (!current || current.id !== id || current.loadError.peek()) {
+export function openChat(id: string | undefined, projectId = ""): Chat {
+  const isOther = current?.id !== id || (!id && current?.projectId !== projectId);
+  if (!current || isOther || current.loadError.peek()) {
     current?.close();
-    current = new Chat(id);
+    current = new Chat(id, projectId);
   }
   return current;
 }

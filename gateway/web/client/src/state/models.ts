@@ -27,6 +27,13 @@ export function modelName(id: string): string {
 export const canRunCode = (id: string) =>
   models.value?.find((model) => model.id === id)?.capabilities?.tools ?? true;
 
+export const canSearch = (id: string) =>
+  id !== "demo" &&
+  (id in OWN_MODELS
+    ? (models.value ?? [])
+    : (models.value ?? []).filter((model) => model.id === id)
+  ).some((model) => model.capabilities?.web_search);
+
 /** The chosen model, or the first on offer once that one is gone. */
 export function usableModel(chosen: string): string {
   const offered = models.value ?? [];

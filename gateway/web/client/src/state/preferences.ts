@@ -23,6 +23,8 @@ export const language = remembered<Language>(
 );
 export const preferredModel = remembered("model", "auto");
 export const prefersCode = remembered("run_code", true);
+export const prefersSearch = remembered("web_search", false);
+export const prefersTools = remembered("tools", true);
 export const prefersPrivacy = remembered("keep_data_in_sandbox", false);
 
 export async function applyPreferences() {

@@ -1,6 +1,7 @@
 import { signal } from "@preact/signals";
 import { ApiError, credentials } from "../net/http";
 import { closeSession, getCredits, getSession, type Credits, type Session } from "../net/session";
+import { forgetDrafts } from "./drafts";
 
 export const session = signal<Session | null>(null);
 export const credits = signal<Credits | null>(null);
@@ -8,14 +9,21 @@ export const credits = signal<Credits | null>(null);
 export const sessionProblem = signal<unknown>(null);
 
 // Loading the page anew is the sure way to leave nothing of one user in memory for the next.
-function startOver(hash: string) {
-  history.replaceState(null, "", hash);
+function startOver(hash: string, state: { hasEnded: true } | null = null) {
+  history.replaceState(state, "", hash);
   location.reload();
 }
 
 credentials.onSignedOut = () => {
-  if (session.value) startOver(location.hash);
+  if (session.value) startOver(location.hash, { hasEnded: true });
 };
+
+/** Whether the page was loaded anew because its sign-in had ended. It says so once. */
+export function takeEndOfSession(): boolean {
+  const hasEnded = (history.state as { hasEnded?: true } | null)?.hasEnded ?? false;
+  history.replaceState(null, "");
+  return hasEnded;
+}
 
 export function adoptSession(next: Session) {
   if (session.value && session.value.user_id !== next.user_id) return startOver("#/");
@@ -34,6 +42,7 @@ export async function restoreSession() {
 
 export async function signOut() {
   await closeSession();
+  forgetDrafts();
   startOver("#/");
 }
 

@@ -50,6 +50,14 @@ export class Uploads {
     return this.queue;
   }
 
+  restore(files: { name: string; size: number }[], workspace: string) {
+    this.items.value = files.map((file) => {
+      const cancel = new AbortController();
+      this.made.set(cancel, { workspace, name: file.name });
+      return { ...file, progress: 1, status: "sent", cancel };
+    });
+  }
+
   /** Takes it off the list, and leaves its file in the workspace. */
   keep(upload: Upload) {
     this.items.value = this.items.value.filter((item) => item.cancel !== upload.cancel);

@@ -11,7 +11,9 @@ const TASKS: Record<string, Phrase> = {
   simple: "a simple task",
 };
 
-export function plainReason(task: string): string {
+export function taskName(task: string): string {
   const phrase = TASKS[task];
-  return t("Picked for {task}", { task: phrase ? t(phrase) : task });
+  return phrase ? t(phrase) : task;
 }
+
+export const plainReason = (task: string) => t("Picked for {task}", { task: taskName(task) });

@@ -1,7 +1,17 @@
 import { accounts } from "./accounts";
+import { answers } from "./answers";
 import { chat } from "./chat";
 import { models } from "./models";
 import { personal } from "./personal";
+import { routing } from "./routing";
 import { team } from "./team";
 
-export const spanish = { ...chat, ...accounts, ...models, ...personal, ...team };
+export const spanish = {
+  ...chat,
+  ...accounts,
+  ...models,
+  ...personal,
+  ...team,
+  ...answers,
+  ...routing,
+};

@@ -1,17 +1,49 @@
+import { listProjects, setPersonalInstructions } from "../../net/projects";
 import { changePassword, connectSignOn } from "../../net/session";
+import { useResource } from "../../state/loading";
 import { theme, type Theme } from "../../state/preferences";
 import { adoptSession, session } from "../../state/session";
 import { attempt, notify } from "../../state/toasts";
 import { t } from "../../text/i18n";
 import { LanguageChoice, NewPasswordField } from "../shell/SignIn";
 import { Button, Segments } from "../ui/controls";
-import { Field, Form, type Fields } from "../ui/forms";
+import { Field, Form, TextField, type Fields } from "../ui/forms";
 import { Section } from "../ui/layout";
+import { Loaded } from "../ui/states";
 
 async function savePassword(field: Fields, form: HTMLFormElement) {
   adoptSession(await changePassword(field("current"), field("password")));
   form.reset();
   notify(t("Your password was changed."));
+}
+
+function PersonalInstructions() {
+  const stored = useResource(listProjects);
+  async function save(field: Fields) {
+    await setPersonalInstructions(field("instructions"));
+    notify(t("Saved."));
+  }
+  return (
+    <Section
+      title={t("Personal instructions")}
+      about={t("The model gets them in each of your conversations, private ones too.")}
+    >
+      <Loaded from={stored}>
+        {({ personal_instructions: initial }) => (
+          <div class="card">
+            <Form submit={t("Save")} onSubmit={save}>
+              <TextField
+                name="instructions"
+                label={t("Instructions")}
+                initial={initial}
+                isOptional
+              />
+            </Form>
+          </div>
+        )}
+      </Loaded>
+    </Section>
+  );
 }
 
 export function SettingsPage() {
@@ -22,6 +54,7 @@ export function SettingsPage() {
   ];
   return (
     <>
+      <PersonalInstructions />
       <Section title={t("Appearance")}>
         <Segments
           label={t("Appearance")}

@@ -1,5 +1,13 @@
 import { useState } from "preact/hooks";
-import { getRouting, tryRoute, type RouteTrial, type Routing, type Tier } from "../../net/admin";
+import { getAll } from "../../net/http";
+import {
+  getEvidence,
+  getRouting,
+  tryRoute,
+  type RouteTrial,
+  type Routing,
+  type Tier,
+} from "../../net/routing";
 import { useResource } from "../../state/loading";
 import { modelName } from "../../state/models";
 import { formatCompact, formatNumber } from "../../text/format";
@@ -7,6 +15,8 @@ import { t, type Phrase } from "../../text/i18n";
 import { Form, SelectField, TextField, type Fields } from "../ui/forms";
 import { Section, Table, type Column } from "../ui/layout";
 import { Loaded, Notice } from "../ui/states";
+import { Choices, Evaluations, Prospects } from "./routing/Evidence";
+import { Preferences } from "./routing/Preferences";
 
 const MODES = ["auto", "auto-cheap", "auto-best"];
 const TIERS: [Tier, Phrase][] = [
@@ -29,11 +39,11 @@ function Verdict({ model, reason, task, difficulty, fallbacks }: RouteTrial) {
   );
 }
 
-function Trial() {
+function Trial({ accountId }: { accountId: string }) {
   const [trial, setTrial] = useState<RouteTrial | null>(null);
   async function ask(field: Fields) {
     setTrial(null);
-    setTrial(await tryRoute(field("text"), field("model")));
+    setTrial(await tryRoute(field("text"), field("model"), accountId));
   }
   return (
     <Section
@@ -85,19 +95,46 @@ function RoutingTable({ tasks, current, media, long_context }: Routing) {
   );
 }
 
+function AccountChoice({ onChoose }: { onChoose: (id: string) => void }) {
+  const accounts = useResource(() => getAll<{ id: string; name: string }>("/admin/accounts"));
+  const options = (accounts.value ?? []).map(({ id, name }): [string, string] => [id, name]);
+  return (
+    <div class="narrow" onChange={({ target }) => onChoose((target as HTMLSelectElement).value)}>
+      <SelectField
+        name="account"
+        label={t("Account")}
+        hint={t("Each account learns from its own answers alone.")}
+        options={[["", t("All accounts")], ...options]}
+      />
+    </div>
+  );
+}
+
 export function RoutingPage() {
-  const routing = useResource(getRouting);
+  const [accountId, setAccountId] = useState("");
+  const all = useResource(() => Promise.all([getRouting(), getEvidence(accountId)]), [accountId]);
   return (
     <>
-      <Trial />
-      <Section
-        title={t("Routing table")}
-        about={t(
-          "What serves each task with the providers now connected. Change it under [routing] in the config file.",
+      <AccountChoice onChoose={setAccountId} />
+      <Loaded from={all}>
+        {([routing, evidence]) => (
+          <>
+            <Prospects evidence={evidence} routing={routing} />
+            <Choices evidence={evidence} routing={routing} />
+            {accountId && <Preferences accountId={accountId} onSaved={all.reload} />}
+            <Trial accountId={accountId} />
+            <Evaluations rows={evidence.evaluations} />
+            <Section
+              title={t("Routing table")}
+              about={t(
+                "It serves images, PDFs, very long prompts, and the tasks that you set under [routing] in the config file.",
+              )}
+            >
+              <RoutingTable {...routing} />
+            </Section>
+          </>
         )}
-      >
-        <Loaded from={routing}>{(table) => <RoutingTable {...table} />}</Loaded>
-      </Section>
+      </Loaded>
     </>
   );
 }

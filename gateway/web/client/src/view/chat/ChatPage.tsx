@@ -2,7 +2,6 @@ import { ChevronDown, Folder } from "lucide-preact";
 import { isNamed } from "../../net/workspaces";
 import type { Chat } from "../../state/chat";
 import { modelName } from "../../state/models";
-import { preferredModel } from "../../state/preferences";
 import { credits, session } from "../../state/session";
 import { t } from "../../text/i18n";
 import { TopBar } from "../shell/TopBar";
@@ -19,7 +18,7 @@ import { Welcome } from "./Welcome";
 function ChatBar({ chat }: { chat: Chat }) {
   const { title, workspace = "" } = chat.conversation.value ?? {};
   const model = chat.model.value;
-  const choose = (id: string) => (preferredModel.value = chat.chosenModel.value = id);
+  const choose = (id: string) => chat.chooseModel(id);
   return (
     <TopBar title={title || t("New chat")} isChat>
       {isNamed(workspace) && (

@@ -1,15 +1,6 @@
-import {
-  ArrowUp,
-  Paperclip,
-  ShieldCheck,
-  Square,
-  SquareTerminal,
-  type LucideIcon,
-} from "lucide-preact";
+import { ArrowUp, Paperclip, Square } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { Chat } from "../../state/chat";
-import { canRunCode } from "../../state/models";
-import { prefersCode } from "../../state/preferences";
 import { session } from "../../state/session";
 import { attempt } from "../../state/toasts";
 import { t } from "../../text/i18n";
@@ -17,35 +8,9 @@ import { IconButton } from "../ui/controls";
 import { chooseFiles } from "../ui/DropZone";
 import { ApprovalBar } from "./Approval";
 import { UploadChips } from "./FileChip";
+import { OutgoingText, UnreadWarning } from "./Outgoing";
 import { PrivacyLine } from "./Privacy";
-
-interface SwitchProps {
-  icon: LucideIcon;
-  label: string;
-  shortLabel: string;
-  isOn: boolean;
-  onChange: (isOn: boolean) => void;
-  disabled: boolean;
-}
-
-function Switch({ icon: Icon, label, shortLabel, isOn, onChange, disabled }: SwitchProps) {
-  return (
-    <button
-      type="button"
-      class="switch"
-      role="switch"
-      aria-label={label}
-      aria-checked={isOn}
-      disabled={disabled}
-      onClick={() => onChange(!isOn)}
-    >
-      <Icon />
-      <span class="when-wide">{label}</span>
-      <span class="when-narrow">{shortLabel}</span>
-      <span class="switch-track" />
-    </button>
-  );
-}
+import { Switches } from "./Switches";
 
 // Every screenshot on a clipboard has the same name.
 function withOwnName(file: File): File {
@@ -92,48 +57,47 @@ function MessageBox({ chat, onSend }: { chat: Chat; onSend: () => void }) {
   );
 }
 
+// It takes the place of Send, so the second half of a double click lands on it.
+function StopButton({ chat }: { chat: Chat }) {
+  return (
+    <button
+      type="button"
+      class="icon-button send stop"
+      aria-label={t("Stop")}
+      title={t("Stop")}
+      onClick={(event) => event.detail > 1 || attempt(chat.stop())}
+    >
+      <Square />
+    </button>
+  );
+}
+
 export function Composer({ chat }: { chat: Chat }) {
   const { uploads } = chat;
   const hasApproval = chat.keepsData.value && chat.approval.lines.value.length > 0;
   const hasContent =
     chat.draft.value.trim() !== "" || uploads.items.value.length > 0 || hasApproval;
   const canSend =
-    hasContent && !chat.isBusy.value && !uploads.isBusy.value && !uploads.hasFailed.value;
-  const hasCode = !session.value?.sandbox_problem && canRunCode(chat.model.value);
+    hasContent &&
+    !chat.isBusy.value &&
+    !uploads.isBusy.value &&
+    !uploads.hasFailed.value &&
+    !chat.outgoing.isLoading;
   const send = () => canSend && attempt(chat.sendDraft());
   const attach = () => chooseFiles((files) => void uploads.add(files));
   return (
     <>
+      <UnreadWarning chat={chat} />
       <div class="composer">
         <UploadChips uploads={uploads} />
         {!session.value?.sandbox_problem && <ApprovalBar chat={chat} />}
+        <OutgoingText chat={chat} />
         <MessageBox chat={chat} onSend={send} />
         <div class="composer-tools">
           <IconButton icon={Paperclip} label={t("Attach files")} onClick={attach} />
-          <Switch
-            icon={SquareTerminal}
-            label={t("Run code")}
-            shortLabel={t("Code")}
-            isOn={hasCode && chat.runsCode.value}
-            onChange={(isOn) => (prefersCode.value = chat.runsCode.value = isOn)}
-            disabled={!hasCode}
-          />
-          <Switch
-            icon={ShieldCheck}
-            label={t("Keep my data in the sandbox")}
-            shortLabel={t("Private data")}
-            isOn={chat.keepsData.value}
-            onChange={(isOn) => attempt(chat.setKeepsData(isOn))}
-            // An answer ends as it began, so the switch must not promise anything else.
-            disabled={chat.isBusy.value}
-          />
+          <Switches chat={chat} />
           {chat.isAnswering.value ? (
-            <IconButton
-              class="send stop"
-              icon={Square}
-              label={t("Stop")}
-              onClick={() => attempt(chat.stop())}
-            />
+            <StopButton chat={chat} />
           ) : (
             <IconButton
               class="send"
@@ -145,7 +109,7 @@ export function Composer({ chat }: { chat: Chat }) {
           )}
         </div>
       </div>
-      <PrivacyLine keepsData={chat.keepsData.value} runsCode={hasCode && chat.runsCode.value} />
+      <PrivacyLine keepsData={chat.keepsData.value} runsCode={chat.hasCode()} />
     </>
   );
 }

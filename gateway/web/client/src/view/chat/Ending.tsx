@@ -1,6 +1,5 @@
 // Says why an answer ended early, and what to do about it.
 import type { Turn } from "../../net/conversations";
-import { OWN_MODELS } from "../../state/models";
 import { credits, session } from "../../state/session";
 import { explain } from "../../text/errors";
 import { formatTime } from "../../text/format";
@@ -37,7 +36,7 @@ export function TopUpLinks() {
 }
 
 export function Ending({ turn, retry }: { turn: Turn; retry: () => void }) {
-  const { status, prompt, answer } = turn;
+  const { status, answer } = turn;
   const again = <Button onClick={retry}>{t("Try again")}</Button>;
   const isRefusedForCredit =
     answer.error?.status === 402 && answer.error.code !== "max_cost_too_low";
@@ -54,13 +53,10 @@ export function Ending({ turn, retry }: { turn: Turn; retry: () => void }) {
     );
   }
   if (isRefusedForCredit || answer.limit_reached === "credit") {
-    // For the automatic models, the message is about fields of the API.
-    const namesAmounts = !OWN_MODELS[prompt.model];
     const actions = [<TopUpLinks />, again];
     return (
       <Notice tone="warn" title={t("Not enough credit for this answer")} actions={actions}>
         {t("Redeem a voucher, ask an admin for a top-up, or pick a cheaper model.")}
-        {answer.error && namesAmounts && <small>{answer.error.message}</small>}
       </Notice>
     );
   }

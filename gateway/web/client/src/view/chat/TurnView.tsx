@@ -1,32 +1,59 @@
-import { ChevronLeft, ChevronRight, RefreshCw, ShieldCheck, Shuffle } from "lucide-preact";
-import { useMemo, useState } from "preact/hooks";
-import type { Part, Prompt, Route, Turn } from "../../net/conversations";
-import { textOf } from "../../state/answer";
-import type { Chat, TurnNode } from "../../state/chat";
+import { Send } from "lucide-preact";
+import { useMemo } from "preact/hooks";
+import type { Execution, Part } from "../../net/conversations";
+import type { Chat } from "../../state/chat";
 import { lastCopy } from "../../state/copies";
-import { modelName } from "../../state/models";
 import { attempt } from "../../state/toasts";
-import { formatMoney } from "../../text/format";
-import { t, type Phrase } from "../../text/i18n";
-import { plainReason } from "../../text/tasks";
+import type { TurnNode } from "../../state/turns";
+import { t } from "../../text/i18n";
 import { Markdown } from "../markdown/Markdown";
-import { CopyButton, IconButton } from "../ui/controls";
+import { Button } from "../ui/controls";
+import { AnswerFooter } from "./AnswerFooter";
 import { Ending } from "./Ending";
 import { ExecutionCard } from "./ExecutionCard";
 import { Folded } from "./Folded";
-import { pickModel } from "./ModelPicker";
 import { PlaceContext } from "./place";
+import { Fallbacks, Progress } from "./Progress";
 import { Question } from "./Question";
+import { SearchStep, Sources, SummaryStep, ToolStep } from "./Steps";
 
 interface Props {
   chat: Chat;
   node: TurnNode;
 }
 
-function PartView({ part, isLive }: { part: Part; isLive: boolean }) {
+/** It sends exactly the text that the card above it shows. */
+function Release({ chat, execution: { result } }: { chat: Chat; execution: Execution }) {
+  const output = result ? result.stdout + result.stderr : "";
+  if (!output.trim()) return null;
+  return (
+    <div class="actions release">
+      <Button
+        icon={Send}
+        disabled={chat.isBusy.value}
+        onClick={() => attempt(chat.release(output))}
+      >
+        {t("Share this output with the model")}
+      </Button>
+    </div>
+  );
+}
+
+function PartView({ chat, node, part, isLive }: Props & { part: Part; isLive: boolean }) {
   switch (part.type) {
     case "execution":
-      return <ExecutionCard execution={part} isLive={isLive} />;
+      return (
+        <>
+          <ExecutionCard execution={part} isLive={isLive} />
+          {node.turn.peek().prompt.keep_data_in_sandbox && <Release chat={chat} execution={part} />}
+        </>
+      );
+    case "summary":
+      return <SummaryStep part={part} isLive={isLive} />;
+    case "search":
+      return <SearchStep part={part} />;
+    case "tool":
+      return <ToolStep part={part} isLive={isLive} conversationId={chat.id!} turnId={node.id} />;
     case "text":
       return <Markdown text={part.text} />;
     case "reasoning":
@@ -44,87 +71,6 @@ function PartView({ part, isLive }: { part: Part; isLive: boolean }) {
   }
 }
 
-function Versions({ chat, node }: Props) {
-  const versions = chat.versionsOf(node);
-  const at = versions.indexOf(node);
-  const step = (to: TurnNode | undefined) => ({
-    disabled: !to,
-    onClick: () => to && chat.show(to),
-  });
-  if (versions.length < 2) return null;
-  return (
-    <span class="versions">
-      <IconButton icon={ChevronLeft} label={t("Previous version")} {...step(versions[at - 1])} />
-      {`${at + 1} / ${versions.length}`}
-      <IconButton icon={ChevronRight} label={t("Next version")} {...step(versions[at + 1])} />
-    </span>
-  );
-}
-
-function Reason({ task, reason }: Route) {
-  const [isDetailed, setDetailed] = useState(false);
-  if (!task) return <span>{t("You chose this model.")}</span>;
-  return (
-    <span>
-      <button class="reason" aria-expanded={isDetailed} onClick={() => setDetailed(!isDetailed)}>
-        {plainReason(task)}
-      </button>
-      {isDetailed && ` (${reason})`}
-    </span>
-  );
-}
-
-function whatLeft({ approved_lines }: Prompt): Phrase {
-  if (!approved_lines) return "Private, except for column names";
-  return approved_lines.length > 0
-    ? "Only the rows that you approved left the sandbox"
-    : "Data stayed in the sandbox";
-}
-
-function Receipt({ turn: { prompt, answer } }: { turn: Turn }) {
-  const { route, cost } = answer;
-  return (
-    <p class="receipt">
-      {route && <strong title={route.model}>{modelName(route.model)}</strong>}
-      {cost && (
-        <span class="cost" title={t("Exactly {amount} credits", { amount: cost })}>
-          {answer.cost_is_estimate && "≈ "}
-          {formatMoney(cost)}
-        </span>
-      )}
-      {prompt.keep_data_in_sandbox && (
-        <span>
-          <ShieldCheck /> {t(whatLeft(prompt))}
-        </span>
-      )}
-      {route && <Reason {...route} />}
-    </p>
-  );
-}
-
-function Footer({ chat, node, turn }: Props & { turn: Turn }) {
-  const tryWith = (model: string) => attempt(chat.resend(node, { model }));
-  return (
-    <div class="answer-footer">
-      <div class="answer-actions">
-        <Versions chat={chat} node={node} />
-        <CopyButton text={textOf(turn.answer)} label={t("Copy answer")} />
-        <IconButton
-          icon={RefreshCw}
-          label={t("Answer again")}
-          onClick={() => attempt(chat.resend(node))}
-        />
-        <IconButton
-          icon={Shuffle}
-          label={t("Answer with another model")}
-          onClick={() => pickModel(turn.prompt.model, tryWith)}
-        />
-      </div>
-      <Receipt turn={turn} />
-    </div>
-  );
-}
-
 export function TurnView({ chat, node }: Props) {
   const turn = node.turn.value;
   const { parts } = turn.answer;
@@ -138,21 +84,28 @@ export function TurnView({ chat, node }: Props) {
       conversationId: chat.id!,
       workspace: turn.prompt.workspace,
       shownCharts,
-      copyOf: (path: string) => lastCopy(chat.lineTo(node), path),
+      copyOf: (path: string) => lastCopy(chat.turns.lineTo(node), path),
     }),
     [results],
   );
   return (
     <article class="turn" aria-busy={isRunning}>
       <PlaceContext.Provider value={place}>
-        <Question prompt={turn.prompt} onResend={(text) => chat.resend(node, { text })} />
+        <Question chat={chat} node={node} />
         <div class="answer">
           {parts.map((part, at) => (
-            <PartView part={part} isLive={isRunning && at === parts.length - 1} />
+            <PartView
+              chat={chat}
+              node={node}
+              part={part}
+              isLive={isRunning && at === parts.length - 1}
+            />
           ))}
-          {isRunning && <div class="pulse" />}
+          {turn.answer.sources && <Sources sources={turn.answer.sources} />}
+          <Fallbacks answer={turn.answer} />
+          {isRunning && <Progress chat={chat} node={node} />}
           {!isRunning && <Ending turn={turn} retry={() => attempt(chat.resend(node))} />}
-          {!isRunning && <Footer chat={chat} node={node} turn={turn} />}
+          {!isRunning && <AnswerFooter chat={chat} node={node} turn={turn} />}
         </div>
       </PlaceContext.Provider>
     </article>

@@ -1,6 +1,7 @@
 import { Calculator, ChartColumn, FileText, Play, Sheet, type LucideIcon } from "lucide-preact";
 import type { Chat } from "../../state/chat";
 import { hasNoProvider } from "../../state/models";
+import { projectWithId } from "../../state/projects";
 import { session } from "../../state/session";
 import { attempt } from "../../state/toasts";
 import { t, type Phrase } from "../../text/i18n";
@@ -90,6 +91,7 @@ function FirstSteps({ chat }: { chat: Chat }) {
 }
 
 export function Welcome({ chat }: { chat: Chat }) {
+  const project = projectWithId(chat.conversation.value?.project_id ?? chat.projectId);
   return (
     <div class="welcome">
       <div class="column">
@@ -98,7 +100,7 @@ export function Welcome({ chat }: { chat: Chat }) {
           <FirstSteps chat={chat} />
         ) : (
           <>
-            <h2>{t("What shall we work on?")}</h2>
+            <h2>{project?.name ?? t("What shall we work on?")}</h2>
             <p>
               {t(
                 "Ask in your own words. Any code runs in a sandbox, and you see what each answer costs.",

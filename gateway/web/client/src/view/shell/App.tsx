@@ -3,9 +3,11 @@ import { useEffect } from "preact/hooks";
 import { openChat } from "../../state/chat";
 import { useResource } from "../../state/loading";
 import { loadModels } from "../../state/models";
+import { loadProjects } from "../../state/projects";
 import { route } from "../../state/route";
 import { session } from "../../state/session";
 import { attempt, dismiss, toasts } from "../../state/toasts";
+import { loadToolServers } from "../../state/toolServers";
 import { t } from "../../text/i18n";
 import { ChatPage } from "../chat/ChatPage";
 import { IconButton } from "../ui/controls";
@@ -37,13 +39,21 @@ function LaterPages() {
 
 function Content() {
   const [area, id] = route.value;
-  if (area === "account" || area === "admin") return <LaterPages />;
-  const chat = openChat(area === "chat" ? id : undefined);
+  if (area === "account" || area === "admin" || area === "project") return <LaterPages />;
+  const chat = area === "chat" ? openChat(id) : openChat(undefined, area === "new" ? id : "");
   return <ChatPage key={chat} chat={chat} />;
 }
 
 function Shell() {
-  useEffect(() => attempt(loadModels()), []);
+  // An admin may add a provider or a server at any time, on this page or elsewhere.
+  const isInChat = !["account", "admin"].includes(route.value[0] ?? "");
+  useEffect(() => {
+    const load = () => Promise.all([loadModels(), loadToolServers(), loadProjects()]);
+    const reload = () => void load().catch(() => undefined);
+    attempt(load());
+    addEventListener("focus", reload);
+    return () => removeEventListener("focus", reload);
+  }, [isInChat]);
   const skip = () => document.querySelector<HTMLElement>(".composer textarea, .page a")?.focus();
   return (
     <div class="shell">

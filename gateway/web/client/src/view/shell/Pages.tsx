@@ -18,6 +18,7 @@ import { ProvidersPage } from "../admin/ProvidersPage";
 import { RoutingPage } from "../admin/RoutingPage";
 import { SpendPage } from "../admin/SpendPage";
 import { VouchersPage } from "../admin/VouchersPage";
+import { ProjectPage } from "../projects/ProjectPage";
 import { Notice } from "../ui/states";
 import { TopBar } from "./TopBar";
 
@@ -55,6 +56,7 @@ const bringIntoView = (tab: Element | null) =>
 
 export function Pages() {
   const [area, page, item = ""] = route.value;
+  if (area === "project") return <ProjectPage key={page} id={page ?? ""} />;
   const isAdminArea = area === "admin";
   const title = isAdminArea ? t("Admin") : t("Account");
   const tabs = (isAdminArea ? ADMIN_TABS : ACCOUNT_TABS).filter(

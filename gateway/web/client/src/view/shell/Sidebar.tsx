@@ -1,11 +1,18 @@
 import { Folder, LogOut, Search, Settings, SlidersHorizontal, SquarePen, X } from "lucide-preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { Conversation } from "../../net/conversations";
-import { conversations, loadConversations, nextPage, searchWords } from "../../state/conversations";
+import {
+  conversations,
+  isSearching,
+  loadConversations,
+  nextPage,
+  searchWords,
+} from "../../state/conversations";
 import { route } from "../../state/route";
 import { session, signOut } from "../../state/session";
 import { attempt } from "../../state/toasts";
 import { t, type Phrase } from "../../text/i18n";
+import { ProjectLinks } from "../projects/ProjectLinks";
 import { Button, IconButton } from "../ui/controls";
 import { isDrawerOpen } from "./TopBar";
 
@@ -29,6 +36,7 @@ function History() {
   const more = nextPage.value;
   return (
     <div class="history">
+      {!words && <ProjectLinks />}
       {list?.length === 0 && !more && (
         <p>
           {words ? t("Nothing matches your search.") : t("Your conversations will appear here.")}
@@ -44,7 +52,8 @@ function History() {
           <bdi>{item.title || t("New chat")}</bdi>
         </a>,
       ])}
-      {more && (
+      {isSearching.value && <p role="status">{t("Searching older conversations…")}</p>}
+      {more && !isSearching.value && (
         <Button kind="quiet" onClick={() => attempt(loadConversations(more))}>
           {t("Show more")}
         </Button>
