@@ -53,7 +53,8 @@ std::string_view typed_part(std::string_view turn) {
   if (turn.starts_with(kAgentsHeading)) {
     turn.remove_prefix(std::min(turn.find('<'), turn.size()));
   }
-  if (!utf8_head(turn, kBytesAroundTag).contains('<') && !utf8_tail(turn, kBytesAroundTag).contains('>')) {
+  if (!utf8_head(turn, kBytesAroundTag).contains('<') &&
+      !utf8_tail(turn, kBytesAroundTag).contains('>')) {
     return turn;
   }
   std::string_view text = trim(turn);

@@ -149,7 +149,8 @@ Estimate Scales::weigh(const Contender& contender) const {
           : "";
   Estimate best = at_effort(contender, record, highest, 0);
   for (const std::string& lower : model.quirks.efforts) {
-    const int steps = static_cast<int>(effort_named(highest)) - static_cast<int>(effort_named(lower));
+    const int steps =
+        static_cast<int>(effort_named(highest)) - static_cast<int>(effort_named(lower));
     if (!highest.empty() && lower != "none" && steps > 0) {
       const Estimate estimate = at_effort(contender, record, lower, steps);
       best = estimate.loss < best.loss ? estimate : best;

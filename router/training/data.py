@@ -18,7 +18,7 @@ OWN_SOURCE = "model-written"
 OWN_PROMPTS = Path(__file__).parent / "prompts"
 PLACEHOLDER = re.compile(r"<<(code|table|sentence|passage)>>")
 FILLINGS_PER_TEMPLATE = 3
-OWN_WEIGHT = 2  # They are the most varied source.
+OWN_WEIGHT = 15  # They are the most varied source.
 HELD_OUT_ONE_IN = 5
 
 

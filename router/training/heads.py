@@ -9,7 +9,7 @@ from model import Head, Inputs, Settings, fit
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-TASK_SETTINGS = Settings(penalty=1.5, vector_scale=1.5)
+TASK_SETTINGS = Settings(penalty=0.15, vector_scale=1)
 FOLLOW_UP_SETTINGS = Settings(penalty=1, vector_scale=1.5)
 BAND_SETTINGS = Settings(penalty=0.5, vector_scale=2)
 REMAINDER_SETTINGS = Settings(penalty=200, vector_scale=1)

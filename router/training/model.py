@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-DIMENSIONS = 192
+DIMENSIONS = 320
 MAX_STEPS = 150
 MIN_TEXTS_PER_FEATURE = 3
 

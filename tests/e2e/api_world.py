@@ -26,7 +26,7 @@ class World:
     def credentials(self, path, access):
         if access == "public":
             return {}
-        if re.match("/v1/(account|members|invitations)", path):
+        if re.match("/v1/(account|members|invitations|routing)", path):
             self.admin.call("PATCH", f"/admin/users/{self.member}", {"is_manager": True})
             return self.session
         if path.startswith("/web/"):
@@ -75,6 +75,10 @@ class World:
             "conversations": lambda: self.conversation,
             "files": lambda: "notes.txt",
             "keys": lambda: self.user.call("POST", "/v1/keys", {"name": "spare"})["id"],
+            "mcp-servers": lambda: self.tool_server,
+            "projects": lambda: self._as_member("POST", "/web/projects", {"name": "A"}).json()[
+                "id"
+            ],
             "members": lambda: self._as_member("POST", "/v1/members", {"name": "other"}).json()[
                 "id"
             ],
@@ -94,6 +98,9 @@ class World:
 
     def _field(self, name):
         return {
+            "call_id": lambda: self.turn.replace("turn", "call"),
+            "request_id": lambda: self._one_of("requests"),
+            "url": lambda: f"{self.gateway.url}/mcp",
             "code": lambda: self.voucher["code"],
             "current_password": lambda: PASSWORD,
             "entry_id": lambda: self.charge,
@@ -140,6 +147,13 @@ class World:
     def chart(self):
         path = f"/web/conversations/{self.conversation}/turns/{self.turn}/events"
         return re.search(r'"(file_\w+)"', self._as_member("GET", path).text)[1]
+
+    @cached_property
+    def tool_server(self):
+        """The gateway's own MCP server, whose header a later PUT of the same URL keeps."""
+        server = {"url": self._field("url"), "header": f"Authorization: Bearer {self.user.key}"}
+        path = f"/admin/accounts/{self.user.account_id}/mcp-servers/own"
+        return self.admin.call("PUT", path, server)["name"]
 
     @cached_property
     def response(self):

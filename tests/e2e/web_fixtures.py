@@ -1,5 +1,6 @@
 """A real Chromium, for test modules that name this one in `pytest_plugins`."""
 
+import os
 import shutil
 
 import pytest
@@ -7,19 +8,23 @@ from playwright.sync_api import expect, sync_playwright
 from web_client import WebUser
 
 DESKTOP = {"width": 1280, "height": 860}
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("SANDGATE_TEST_PATIENCE_MS", "60000"))
+
+
+def launch_chromium(playwright):
+    path = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    assert path, "these tests need Chromium on PATH"
+    return playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
 
 
 # Not for the session: while Playwright runs, other tests could not start an event loop.
 @pytest.fixture(scope="module")
 def browser():
-    path = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    assert path, "these tests need Chromium on PATH"
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
+        yield launch_chromium(playwright)
 
 
 @pytest.fixture

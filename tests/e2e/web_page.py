@@ -4,11 +4,23 @@ from harness import ROOT
 from playwright.sync_api import expect
 
 PHONE = {"width": 390, "height": 800}
+SMALLEST_PHONE = {"width": 320, "height": 640}
 AXE = ROOT / "gateway/web/client/node_modules/axe-core/axe.min.js"
 
 
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
+
+
+def switch(page, name):
+    return page.get_by_role("switch", name=name, exact=True)
+
+
+def press(control):
+    """By keyboard alone."""
+    expect(control).to_be_enabled()
+    assert control.evaluate("it => it.tabIndex") >= 0
+    control.press("Enter")
 
 
 def message_box(page):
@@ -88,3 +100,16 @@ def serious_findings(page):
         .filter((element) => element.scrollWidth > element.clientWidth + 1)
         .map((element) => `too wide: ${element.tagName}.${element.className}`)"""
     return findings + page.evaluate(too_wide)
+
+
+def findings_everywhere(page):
+    """The same as it is, and then in the dark theme on the smallest phone."""
+    size = page.viewport_size
+    findings = serious_findings(page)
+    page.set_viewport_size(SMALLEST_PHONE)
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    findings += serious_findings(page)
+    page.set_viewport_size(size)
+    page.emulate_media(color_scheme="light")
+    return findings

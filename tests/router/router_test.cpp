@@ -24,14 +24,21 @@ const Catalogue& catalogue() {
   return builtin;
 }
 
+// These tests are about the table. evidence_test.cpp has the other way to choose.
+RoutingTable deciding_table() {
+  RoutingTable table = builtin_routing_table();
+  table.use_evidence = false;
+  return table;
+}
+
 const Router& router() {
-  static const Router builtin(catalogue(), builtin_routing_table());
+  static const Router builtin(catalogue(), deciding_table());
   return builtin;
 }
 
 // The built-in table, with every task on one tier whatever its difficulty.
 RoutingTable table_at(Tier tier) {
-  RoutingTable table = builtin_routing_table();
+  RoutingTable table = deciding_table();
   for (TaskRule& rule : table.tasks) {
     rule.standard_above = tier >= Tier::kStandard ? 0 : 1;
     rule.strong_above = tier >= Tier::kStrong ? 0 : 1;
@@ -167,6 +174,7 @@ TEST_CASE("the error names the constraint that failed") {
 
 TEST_CASE("under random constraints, a model is found exactly when one fits") {
   const std::vector<ModelPtr> models = catalogue().models();
+  const Router chooser(catalogue(), GENERATE(deciding_table(), builtin_routing_table()));
   std::mt19937 random(6);
   int refusals = 0;
   constexpr int kRounds = 300;
@@ -198,7 +206,7 @@ TEST_CASE("under random constraints, a model is found exactly when one fits") {
              model->max_input_tokens >= needs.input_tokens;
     };
     INFO("round " << round);
-    const Result<Decision> decision = router().choose(query);
+    const Result<Decision> decision = chooser.choose(query);
     REQUIRE(decision.has_value() == std::any_of(models.begin(), models.end(), fits));
     if (!decision) {
       ++refusals;

@@ -1,29 +1,12 @@
 """HTTPS, built in and through the example nginx configuration."""
 
-import contextlib
 import signal
-import socket
-import ssl
-import subprocess
-from pathlib import Path
 
 import httpx
 import pytest
-from harness import ADMIN_KEY, ROOT, Gateway
+from harness import ADMIN_KEY, Gateway
+from https_proxy import NGINX, example_nginx, make_certificate
 from standin import MODELS, Gate, Reply, wait_until
-
-NGINX = Path("/usr/sbin/nginx")
-
-
-def make_certificate(folder):
-    """Writes certificate.pem and key.pem, and returns what a client needs to trust them."""
-    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    files = ["-out", folder / "certificate.pem", "-keyout", folder / "key.pem"]
-    subprocess.run(
-        ["openssl", "req", *options.split(), *names, *files], check=True, capture_output=True
-    )
-    return ssl.create_default_context(cafile=folder / "certificate.pem")
 
 
 def tls_config(folder):
@@ -75,31 +58,6 @@ def test_a_missing_certificate_is_named(tmp_path):
     refused = Gateway(tmp_path, tls_config(tmp_path)).run("config", "check")
     assert refused.returncode == 1
     assert "certificate.pem" in refused.stderr and "No such file" in refused.stderr
-
-
-@contextlib.contextmanager
-def example_nginx(folder, gateway):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    example = (
-        (ROOT / "config" / "nginx.conf")
-        .read_text()
-        .replace("127.0.0.1:8080", gateway.url.removeprefix("http://"))
-        .replace("listen 443", f"listen {address}")
-        .replace("/etc/ssl/sandgate", str(folder))
-    )
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    paths = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(
-        f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {paths}\n{example} }}"
-    )
-    with subprocess.Popen([NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
-        try:
-            wait_until((folder / "nginx.pid").exists)
-            yield f"https://{address}"
-        finally:
-            process.terminate()
 
 
 @pytest.mark.skipif(not NGINX.exists(), reason="nginx is not installed")
