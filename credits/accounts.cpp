@@ -2,6 +2,7 @@
 
 #include "common/unicode.h"
 #include "credits/account_locks.h"
+#include "credits/default_user.h"
 #include "credits/journal.h"
 #include "credits/key_cache.h"
 #include "credits/records.h"
@@ -70,13 +71,17 @@ Status check_removable(Transaction& transaction, const Account& account) {
   return {};
 }
 
-AuditEvent audit_event_from_row(const Row& row) {
-  return {.number = row.integer(0),
-          .time = row.integer(1),
-          .actor = row.text(2),
-          .action = row.text(3),
-          .target = row.text(4),
-          .details = Json::parse(row.text(5)).value_or(Json())};
+// The owner's is how an operator gets back in, and one that nobody joined would only come back.
+Status check_default_user_removable(Transaction& transaction, const User& user) {
+  TRY(const std::string owner, owner_id(transaction));
+  if (user.account_id == owner) {
+    return fail(Code::kConflict, "The server's first admin cannot be deleted.", "first_admin");
+  }
+  if (user.name == kDefaultUserName) {
+    return fail(Code::kConflict, "An account's default user can only be deleted with the account.",
+                "default_user");
+  }
+  return {};
 }
 
 }  // namespace
@@ -219,12 +224,10 @@ Status Accounts::remove_user(const Actor& actor, std::string_view user_id) {
   return write_key_rights(*database_, [&](Transaction& transaction) -> Status {
     TRY(const User user, find_user(transaction, user_id));
     TRY(const Account account, find_account(transaction, user.account_id));
-    if (user.id == account.default_user_id) {
-      return fail(Code::kConflict,
-                  "An account's default user can only be deleted with the account.",
-                  "default_user");
-    }
+    const bool is_default = user.id == account.default_user_id;
+    TRY_OK(is_default ? check_default_user_removable(transaction, user) : Status());
     TRY_OK(transaction.execute("UPDATE users SET deleted_at = ?2 WHERE id = ?1", {user.id, now}));
+    TRY_OK(is_default ? replace_default_user(transaction, actor, account, now) : Status());
     TRY_OK(
         transaction.execute("UPDATE api_keys SET revoked_at = ?3 "
                             "WHERE account_id = ?1 AND user_id = ?2 AND revoked_at IS NULL",
@@ -303,18 +306,6 @@ Status Accounts::audit(const Actor& actor, std::string_view action, std::string_
   return database_->write([&](Transaction& transaction) {
     return append_audit(transaction, clock_->now(), actor, action, target, details);
   });
-}
-
-Result<Page<AuditEvent>> Accounts::audit_log(const PageRequest& page) {
-  TRY(const std::int64_t before, number_before(page));
-  TRY(const auto rows, database_->read([&](Transaction& transaction) {
-    return transaction.query(
-        "SELECT number, created_at, actor, action, target, details FROM audit_log "
-        "WHERE number < ?1 ORDER BY number DESC LIMIT ?2",
-        {before, page.limit + 1});
-  }));
-  return page_of(rows, page, audit_event_from_row,
-                 [](const AuditEvent& event) { return std::to_string(event.number); });
 }
 
 }  // namespace sandgate::credits

@@ -7,11 +7,10 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "common/unicode.h"
+#include "credits/default_user.h"
 
 namespace sandgate::credits {
 namespace {
-
-constexpr std::string_view kDefaultUserName = "default";
 
 // Keeps the records that `name` can mean. Where two differ beyond the case of A to Z, as "Maße" and
 // "Masse" do, each is still found by its own spelling.

@@ -3,6 +3,7 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "common/unicode.h"
+#include "credits/default_user.h"
 #include "credits/journal.h"
 #include "credits/records.h"
 
@@ -49,7 +50,7 @@ Status store_login(Transaction& tx, const Login& login) {
                  "VALUES (?1, ?2, ?3, ?4) ON CONFLICT (user_id) "
                  "DO UPDATE SET username = ?2, password_hash = ?3, folded_username = ?4",
                  {login.user_id, login.username, login.password_hash, folded}));
-  return {};
+  return credits::name_default_user(tx, login.user_id, login.username);
 }
 
 Status count_against(Transaction& tx, const AttemptLimit& limit, UnixMillis now) {

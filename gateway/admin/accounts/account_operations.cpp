@@ -1,6 +1,7 @@
 // Accounts and their balances, and the audit log.
 #include <algorithm>
 
+#include "credits/audit_log.h"
 #include "credits/keys.h"
 #include "credits/recurring_topups.h"
 #include "gateway/admin/accounts/members.h"
@@ -34,13 +35,18 @@ Json account_json(const Account& account) {
   return json;
 }
 
-Json audit_json(const credits::AuditEvent& event) {
+Json audit_json(const credits::NamedEvent& event) {
   return Json::object({{"number", event.number},
                        {"created_at", format_time(event.time)},
                        {"actor", event.actor},
                        {"action", event.action},
                        {"target", event.target},
-                       {"details", event.details}});
+                       {"details", event.details},
+                       {"actor_name", optional_text_json(event.actor_name)},
+                       {"actor_key_name", optional_text_json(event.actor_key_name)},
+                       {"target_name", optional_text_json(event.target_name)},
+                       {"user_name", optional_text_json(event.user_name)},
+                       {"account_name", optional_text_json(event.account_name)}});
 }
 
 Result<Json> create_account(const Call& call) {
@@ -133,7 +139,12 @@ Result<Json> delete_account(const Call& call) {
 
 Result<Json> list_audit_log(const Call& call) {
   TRY(const auto page, call.page());
-  TRY(const auto found, Accounts(call.database).audit_log(page));
+  TRY(const TimeSpan span, call.time_span());
+  credits::AuditFilter filter{.from = span.from};
+  filter.until = span.until.value_or(filter.until);
+  TRY(filter.action, call.fields().text("action"));
+  TRY(filter.name, call.fields().text("name"));
+  TRY(const auto found, credits::read_audit_log(call.database, filter, page));
   return page_json(found, audit_json);
 }
 
@@ -237,9 +248,14 @@ Operations account_operations() {
        .run = delete_account},
       {.route = "GET /admin/audit",
        .command = "audit",
-       .example = "--limit 20",
+       .example = "--name research --action credit",
        .summary = "List what administrators did, newest first",
-       .columns = "created_at actor action target details",
+       .parameters = {{"name",
+                       "Only events that name this person, account or key, or have this id"},
+                      {"action", "Only this action, such as key.issue, or this kind, such as key"},
+                      {"from", "The first day, such as 2030-01-01, in UTC"},
+                      {"to", "The last day"}},
+       .columns = "created_at actor actor_name action target target_name details",
        .run = list_audit_log,
        .is_paged = true},
   };

@@ -1,4 +1,7 @@
 // API keys: any account's for an admin, and their own for a user.
+#include <algorithm>
+
+#include "credits/allowance.h"
 #include "credits/keys.h"
 #include "gateway/admin/accounts/operation.h"
 
@@ -21,6 +24,18 @@ std::string_view status_of(const Key& key) {
   return expiry && *expiry <= system_clock().now() ? "expired" : "active";
 }
 
+// Calls are refused while a crumb of the cap is still left, since none would fit in it.
+void add_rest_of_cap(Json& json, const Key& key) {
+  constexpr NanoCredits kCrumb = kNanoPerCredit / 1000;
+  const std::optional<NanoCredits>& cap = key.settings.spending_cap;
+  const NanoCredits left = std::max<NanoCredits>(cap.value_or(0) - key.spent, 0);
+  json.set("left", cap ? Json(format_credits(left)) : Json());
+  json.set("cap_reached", cap && left < kCrumb);
+  json.set("resets_at", cap ? optional_time_json(credits::end_of_period(key.settings.cap_period,
+                                                                        system_clock().now()))
+                            : Json());
+}
+
 Json key_json(const Key& key) {
   Json json = Json::object({{"id", key.id}});
   if (!key.secret.empty()) {
@@ -37,6 +52,7 @@ Json key_json(const Key& key) {
   }
   json.set("spent", format_credits(key.spent));
   json.set("created_at", format_time(key.created_at));
+  add_rest_of_cap(json, key);
   if (!key.also_revoked.empty()) {
     json.set("also_revoked", Json::strings(key.also_revoked));
   }
@@ -159,7 +175,7 @@ Parameters settings_parameters() {
 
 Operations key_operations() {
   constexpr std::string_view kColumns =
-      "id name hint status user_id made_by spent spending_cap cap_period";
+      "id name hint status user_id made_by spent spending_cap cap_period cap_reached";
   Parameters issuing = settings_parameters();
   issuing.push_back(
       {"user_id", "The id or name of the user whose files it shares (default: a new user)"});

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "common/json_fields.h"
 #include "common/text.h"
@@ -26,10 +29,7 @@ Result<Provider*> named_provider(const AdminContext& context, const Exchange& ex
               "provider_not_found");
 }
 
-Result<std::vector<std::string>> read_secrets(Exchange& exchange) {
-  TRY(const Json body, exchange.read_json());
-  TRY(const JsonFields fields, JsonFields::of(body));
-  TRY_OK(fields.allow_only({"keys"}));
+Result<std::vector<std::string>> read_secrets(const JsonFields& fields) {
   TRY(const std::vector<std::string> given, fields.texts("keys"));
   if (given.empty() || given.size() > kMaxKeysPerSource) {
     return invalid_field("keys", fmt::format("must list 1 to {} keys", kMaxKeysPerSource));
@@ -71,9 +71,41 @@ Status show_provider(const AdminContext& context, Exchange& exchange) {
   return {};
 }
 
+// On a copy of the provider, so that a failure leaves no mark on the one that serves.
+Status try_new_keys(const AdminContext& context, Exchange& exchange, const Provider& provider,
+                    const std::vector<std::string>& secrets) {
+  ProviderSettings settings = provider.settings();
+  settings.keys.clear();
+  for (const std::string& secret : secrets) {
+    settings.keys.push_back(
+        {.id = std::to_string(settings.keys.size() + 1), .source = "admin", .secret = secret});
+  }
+  Provider trial(std::move(settings), context.policy);
+  for (const CredentialPtr& credential : trial.credentials()) {
+    if (exchange.client_left()) {
+      return Failure(cancelled_setback().error);
+    }
+    if (const auto setback = test_key(context.transport, context.policy, trial, *credential)) {
+      return fail(
+          Code::kInvalid,
+          fmt::format("Key {} of {} failed its test, so nothing was changed. {}",
+                      credential->key.id, secrets.size(), setback->summary),
+          setback->blame == Setback::Blame::kKey ? "new_key_rejected" : "new_key_unconfirmed");
+    }
+  }
+  return {};
+}
+
 Status set_keys(const AdminContext& context, Exchange& exchange) {
   TRY(const Provider* provider, named_provider(context, exchange));
-  TRY(const std::vector<std::string> secrets, read_secrets(exchange));
+  TRY(const Json body, exchange.read_json());
+  TRY(const JsonFields fields, JsonFields::of(body));
+  TRY_OK(fields.allow_only({"keys", "test_first"}));
+  TRY(const std::vector<std::string> secrets, read_secrets(fields));
+  TRY(const auto tests_first, fields.flag("test_first"));
+  if (tests_first.value_or(false)) {
+    TRY_OK(try_new_keys(context, exchange, *provider, secrets));
+  }
   TRY_OK(context.keys.replace(provider->name(), secrets));
   return audit_and_reply(context, exchange, *provider, "provider_key.set",
                          Json::object({{"count", secrets.size()}}));
@@ -100,6 +132,7 @@ Json report_key_test(const AdminContext& context, Provider& provider,
       test_key(context.transport, context.policy, provider, credential);
   return Json::object({{"id", credential.key.id.empty() ? Json() : Json(credential.key.id)},
                        {"ok", !setback},
+                       {"code", setback ? Json(setback->error.reason) : Json()},
                        {"message", setback ? setback->summary : "The provider answered."},
                        {"latency_ms", steady_ms() - began}});
 }

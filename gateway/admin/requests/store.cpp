@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "common/id_time.h"
 #include "common/text.h"
@@ -148,6 +149,22 @@ Sql statement_for(const Filter& filter) {
   return filter.account.empty() ? Sql(SEARCH("")) : Sql(SEARCH("r.account_id = ?3 AND"));
 }
 
+// The key's id is among the stored details, where no join reaches it.
+Status name_keys(Transaction& transaction, std::vector<Json>& requests) {
+  std::map<std::string, std::string> names = {{"", ""}};
+  for (Json& request : requests) {
+    const auto [known, is_new] = names.try_emplace(request["key_id"].as_string());
+    if (is_new) {
+      TRY(const auto key, transaction.query_one(
+                              "SELECT COALESCE(NULLIF(name, ''), hint) FROM api_keys WHERE id = ?1",
+                              {known->first}));
+      known->second = key ? key->text(0) : "";
+    }
+    request.set("key_name", null_if_empty(known->second));
+  }
+  return {};
+}
+
 // Several accounts can have a user of one name. An empty id stands for everyone.
 Result<std::vector<std::string>> user_ids_for(Transaction& transaction, const Filter& filter) {
   std::vector<std::string> ids = {filter.user};
@@ -221,18 +238,20 @@ Result<credits::Page<Json>> Store::search(const std::string& asker, const Filter
     TRY(const std::vector<std::string> user_ids, user_ids_for(transaction, filter));
     std::vector<Row> rows;
     for (const std::string& user_id : user_ids) {
-      TRY(std::vector<Row> found,
+      TRY(std::vector<Row> of_user,
           transaction.query(statement_for(filter),
                             {first, before, account_id, user_id, filter.model, filter.error_code,
                              filter.failures_only, page.limit + 1}));
-      std::ranges::move(found, std::back_inserter(rows));
+      std::ranges::move(of_user, std::back_inserter(rows));
     }
     std::ranges::sort(rows, std::greater(),
                       [](const Row& row) -> const std::string& { return row.text(0); });
-    return credits::page_of(
+    credits::Page<Json> found = credits::page_of(
         rows, page,
         [&asker](const Row& row) { return request_json(row, asker == credits::kAdminReports); },
         [](const Json& request) { return request["request_id"].as_string(); });
+    TRY_OK(name_keys(transaction, found.items));
+    return found;
   });
 }
 

@@ -155,6 +155,7 @@ struct Provider::State {
   std::vector<PooledKey> keys;
   Circuit circuit;
   std::string last_error;
+  std::string last_error_code;
   UnixMillis last_error_at = 0;
 };
 
@@ -284,6 +285,7 @@ void Provider::record_setback(const Credential& credential, const std::string& m
     return;
   }
   state_->last_error = setback.summary;
+  state_->last_error_code = setback.error.reason;
   state_->last_error_at = system_clock().now();
   PooledKey* key = state_->find_key(credential.key.id);
   if (key != nullptr && setback.is_about_key()) {
@@ -309,6 +311,7 @@ Json Provider::describe() const {
       {"configured", is_configured()},
       {"health", state_->health()},
       {"last_error", has_error ? Json(state_->last_error) : Json()},
+      {"last_error_code", has_error ? Json(state_->last_error_code) : Json()},
       {"last_error_at", has_error ? Json(format_time(state_->last_error_at)) : Json()},
       {"keys", std::move(keys)},
   });

@@ -139,7 +139,8 @@ def test_an_admin_makes_an_account_tops_it_up_and_invites_someone(gateway, admin
 
     page.keyboard.press("Escape")
     choose_from_menu(page, "Suspend", menu="Account options").click()
-    expect(page.get_by_text("Suspended")).to_be_visible()
+    finish_dialog(page, "Confirm")
+    expect(page.get_by_text("Suspended").first).to_be_visible()
     page.get_by_role("link", name="Audit log").click()
     expect(page.get_by_role("row", name="sign_in_link.issue").first).to_be_visible()
 

@@ -24,6 +24,9 @@ export interface Key extends KeySettings {
   hint: string;
   status: "active" | "revoked" | "expired";
   spent: string;
+  /** Of its cap. */
+  left: string | null;
+  cap_reached: boolean;
   /** Only when it has just been made. */
   key?: string;
 }
@@ -42,13 +45,16 @@ export interface Entry {
 export interface UsageGroup {
   day: string;
   model: string;
+  account_id: string;
   account_name: string;
-  user_name: string;
+  user_id: string;
+  user_name: string | null;
   [tag: `tag:${string}`]: string | null;
   charges: number;
   input_tokens: number;
   output_tokens: number;
   cost: string;
+  refunded: string;
   estimated_baseline_cost: string;
 }
 

@@ -1,5 +1,5 @@
 import { keysAt, type KeySettings } from "./account";
-import { call, get, getAll, type Page } from "./http";
+import { call, get, getAll, type Page, type Query } from "./http";
 import type { Credits } from "./session";
 import type { Member, MemberDefaults } from "./team";
 
@@ -40,6 +40,12 @@ export interface AuditEvent {
   action: string;
   target: string;
   details: Record<string, unknown> | null;
+  actor_name: string | null;
+  actor_key_name: string | null;
+  target_name: string | null;
+  /** Whose key the target is. */
+  user_name: string | null;
+  account_name: string | null;
 }
 
 export interface Provider {
@@ -48,12 +54,14 @@ export interface Provider {
   configured: boolean;
   health: "ok" | "degraded" | "down" | "unconfigured";
   last_error: string | null;
+  last_error_code: string | null;
   keys: { id: string; source: "environment" | "config" | "admin"; hint: string; state: string }[];
 }
 
 export interface ProviderTest {
   ok: boolean;
   message: string;
+  keys: { id: string | null; ok: boolean; code: string | null }[];
 }
 
 const ACCOUNTS = "/admin/accounts";
@@ -115,12 +123,14 @@ export const issueVouchers = (
 export const revokeVoucher = (id: string) => call("DELETE", `/admin/vouchers/${id}`);
 
 export const AUDIT = "/admin/audit";
-export const listAudit = (after?: string) => get<Page<AuditEvent>>(AUDIT, { after });
+export const listAudit = (filter: Query, after?: string) =>
+  get<Page<AuditEvent>>(AUDIT, { ...filter, after });
 
 const providerPath = (name: string) => `/admin/providers/${encodeURIComponent(name)}`;
 export const listProviders = async () => (await get<Page<Provider>>("/admin/providers")).data;
-export const setProviderKeys = (name: string, keys: string[]) =>
-  call("PUT", `${providerPath(name)}/keys`, { keys });
+/** With `testsFirst`, the old keys stay unless each new one works. */
+export const setProviderKeys = (name: string, keys: string[], testsFirst: boolean) =>
+  call("PUT", `${providerPath(name)}/keys`, { keys, test_first: testsFirst });
 export const removeProviderKey = (name: string, id: string) =>
   call("DELETE", `${providerPath(name)}/keys/${id}`);
 export const testProvider = (name: string) =>

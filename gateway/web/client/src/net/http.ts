@@ -1,4 +1,5 @@
 // Requests to the gateway, with the sign-in cookie and its CSRF token.
+import { signal } from "@preact/signals";
 import { createParser } from "eventsource-parser";
 
 /** A status of 0 means that the server was not reached. */
@@ -7,6 +8,8 @@ export class ApiError extends Error {
     readonly status: number,
     readonly code: string,
     message: string,
+    /** The request's field that is at fault, if one is. */
+    readonly field = "",
   ) {
     super(message);
   }
@@ -28,18 +31,39 @@ export interface RequestOptions {
 
 export const credentials = { csrfToken: "", onSignedOut: () => {} };
 
+const GATHER_MS = 50;
+let gathering: ReturnType<typeof setTimeout> | undefined;
+
+/** Rises when what the page has loaded may be out of date. */
+export const revision = signal(0);
+
+/** Changes that follow each other closely count as one. */
+export function noteChange() {
+  gathering ??= setTimeout(() => {
+    gathering = undefined;
+    revision.value++;
+  }, GATHER_MS);
+}
+
+// While the reader was away, other tabs, people and programs went on.
+addEventListener("focus", noteChange);
+addEventListener("online", noteChange);
+document.addEventListener("visibilitychange", () => document.hidden || noteChange());
+
 export const networkError = () => new ApiError(0, "network", "The server cannot be reached.");
 
 export function refusal(status: number, body: string): ApiError {
-  let error: { code?: string; message?: string } | undefined;
+  let error: { code?: string; message?: string; param?: string } | undefined;
   try {
     error = (JSON.parse(body) as { error?: typeof error }).error;
   } catch {
     // A proxy's own error page.
   }
   if (status === 401 && error?.code !== "wrong_password") credentials.onSignedOut();
-  return new ApiError(status, error?.code ?? "", error?.message ?? `HTTP ${status}`);
+  return new ApiError(status, error?.code ?? "", error?.message ?? "", error?.param ?? "");
 }
+
+const textOf = (response: Response) => response.text().catch(() => Promise.reject(networkError()));
 
 export async function send(method: string, path: string, options: RequestOptions = {}) {
   const hasBody = options.body !== undefined;
@@ -52,8 +76,11 @@ export async function send(method: string, path: string, options: RequestOptions
       ...(hasBody && { "Content-Type": "application/json" }),
       ...options.headers,
     },
-  }).catch(() => Promise.reject(networkError()));
-  if (!response.ok) throw refusal(response.status, await response.text());
+  }).catch(() => undefined);
+  // Also after a failure: only the reply may have been lost, or the view was out of date.
+  if (method !== "GET" && method !== "HEAD") noteChange();
+  if (!response) throw networkError();
+  if (!response.ok) throw refusal(response.status, await textOf(response));
   return response;
 }
 
@@ -63,7 +90,7 @@ export async function call<T = void>(
   body?: unknown,
   headers: Record<string, string> = {},
 ): Promise<T> {
-  const text = await (await send(method, path, { body, headers })).text();
+  const text = await textOf(await send(method, path, { body, headers }));
   return (text ? JSON.parse(text) : undefined) as T;
 }
 

@@ -84,6 +84,7 @@ export interface Attempt {
   model: string;
   status: number | null;
   duration_ms: number;
+  error_code: string | null;
   error: string | null;
 }
 
@@ -96,7 +97,7 @@ export interface LoggedRequest {
   error: string | null;
   account_name: string | null;
   user_name: string | null;
-  key_id: string | null;
+  key_name: string | null;
   model: string | null;
   requested_model: string | null;
   route_reason: string | null;

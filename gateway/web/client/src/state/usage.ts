@@ -1,16 +1,23 @@
 // Turns the server's sums into what a chart needs.
 import type { UsageGroup } from "../net/account";
+import { toNanos } from "./amounts";
 
 const DAY_MS = 86_400_000;
 export const MOST_SERIES = 6;
 
+/** Its amounts are in billionths. */
 export interface Series {
+  id: string;
   name: string;
-  cost: number;
+  charged: bigint;
+  refunded: bigint;
   charges: number;
   tokens: number;
-  costByDay: Map<string, number>;
+  /** A refund counts on the day on which it was made. */
+  spentByDay: Map<string, bigint>;
 }
+
+export const spentOf = ({ charged, refunded }: Series) => charged - refunded;
 
 /** The last `count` days in UTC, as "2026-01-31", the oldest first. */
 export const lastDays = (count: number) =>
@@ -20,25 +27,32 @@ export const lastDays = (count: number) =>
 
 export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
-/** The most costly first. */
-export function toSeries(groups: UsageGroup[], nameOf: (group: UsageGroup) => string): Series[] {
-  const byName = new Map<string, Series>();
+/** One for each id, the most costly first. */
+export function toSeries(
+  groups: UsageGroup[],
+  identify: (group: UsageGroup) => Pick<Series, "id" | "name">,
+): Series[] {
+  const byId = new Map<string, Series>();
   for (const group of groups) {
-    const name = nameOf(group);
-    const series: Series = byName.get(name) ?? {
+    const { id, name } = identify(group);
+    const series: Series = byId.get(id) ?? {
+      id,
       name,
-      cost: 0,
+      charged: 0n,
+      refunded: 0n,
       charges: 0,
       tokens: 0,
-      costByDay: new Map(),
+      spentByDay: new Map(),
     };
-    series.cost += Number(group.cost);
+    const [charged, refunded] = [toNanos(group.cost), toNanos(group.refunded)];
+    series.charged += charged;
+    series.refunded += refunded;
     series.charges += group.charges;
     series.tokens += group.input_tokens + group.output_tokens;
-    series.costByDay.set(group.day, (series.costByDay.get(group.day) ?? 0) + Number(group.cost));
-    byName.set(name, series);
+    series.spentByDay.set(group.day, (series.spentByDay.get(group.day) ?? 0n) + charged - refunded);
+    byId.set(id, series);
   }
-  return [...byName.values()].sort((a, b) => b.cost - a.cost);
+  return [...byId.values()].sort((a, b) => Number(spentOf(b) - spentOf(a)));
 }
 
 /** The least of 1, 2, 4, 6, 8 and 10 times a power of ten that reaches `value`. */

@@ -1,34 +1,55 @@
-import { t, type Phrase } from "./i18n";
+// Puts an error into the page's language: by its code, else by its field, else by its status.
+import { BY_STATUS, FIELD_RULES, REWORDED, TRANSLATED } from "./errorPhrases";
+import { isEnglish, t, type Phrase } from "./i18n";
 
-// The server speaks English. These are the errors that anyone may meet, in the page's language.
-const PHRASES: Record<string, Phrase> = {
-  network: "The server cannot be reached. Check your connection and try again.",
-  wrong_password: "The username or password is wrong.",
-  too_many_attempts: "Too many failed attempts. Try again in a few minutes.",
-  sign_in_busy: "Too many people are signing in. Try again shortly.",
-  username_taken: "That username is taken. Choose another.",
-  link_expired: "This link has expired or was already used. Ask an admin for a new one.",
-  bad_csrf_token: "You signed in again elsewhere. Reload this page.",
-  conversation_busy: "This conversation is still answering. Wait for it, or stop it.",
-  conversation_not_found: "This conversation does not exist, or it was deleted.",
-  conversation_storage_full: "Your conversations have filled their space. Delete some to go on.",
-  max_cost_too_low: "This could cost more than one answer may. Pick a cheaper model, or send less.",
-  demo_needs_code: "The demo does nothing but run code. Switch code on to use it.",
-  attachment_not_found: "An attached file is no longer in the workspace. Attach it again.",
-  passwords_off: "This server takes no passwords. Use single sign-on.",
-  sso_unavailable: "The identity provider cannot be reached. Try again in a few minutes.",
-  sso_refused:
-    "The identity provider did not confirm the sign-in. If it happens again, an admin finds the cause in the server's log.",
-  sso_expired: "This sign-in took too long, or began in another browser.",
-  sso_not_allowed: "You have no access to this server. Ask an admin to add your group.",
-  sso_no_account: "The account for your group does not exist. Tell an admin.",
-  sso_identity_taken: "That identity is already connected to another user.",
-  account_suspended: "This account is suspended. Ask your administrator.",
-  stripe_unavailable: "Stripe cannot be reached. Nothing was charged. Try again later.",
-};
-
-export function explain(error: unknown): string {
-  const { code = "", message } = (error ?? {}) as { code?: string; message?: string };
-  const phrase = Object.hasOwn(PHRASES, code) && PHRASES[code];
-  return phrase ? t(phrase) : (message ?? t("Something went wrong."));
+/** As an ApiError has it, and as an answer stores it. */
+interface Refusal {
+  status?: number;
+  code?: string | null;
+  message?: string | null;
 }
+
+const phraseFor = (phrases: Record<string, Phrase>, code: Refusal["code"]) =>
+  code && Object.hasOwn(phrases, code) ? phrases[code] : undefined;
+
+/** The API puts its field names in backticks, which would mean nothing to a reader. */
+const inPlainWords = (message: string) =>
+  message.replace(/`(\w+)`/g, (_, name: string) => name.replaceAll("_", " "));
+
+export const aboutField = (label: string, problem: string) =>
+  t("“{label}” {problem}.", { label, problem });
+
+function fieldProblem(message: string): string {
+  const problem = message.replace(/^`[^`]*` /, "").replace(/\.$/, "");
+  if (isEnglish()) return inPlainWords(problem);
+  for (const rule of FIELD_RULES) {
+    const found = new RegExp(`^${rule.replace(/\{(\w+)\}/g, "(?<$1>\\S+)")}$`).exec(problem);
+    if (found) return t(rule, found.groups);
+  }
+  return t("is not valid");
+}
+
+function faultyLines({ code, message }: Refusal): string {
+  const found = code === "invalid_file" && message?.match(/(?<=(?:^|on )line )\d+/gm);
+  return found ? ` ${t("Check these lines: {lines}.", { lines: found.join(", ") })}` : "";
+}
+
+/** `label` is what the form calls the field that the server found at fault. */
+export function explain(error: unknown, label?: string): string {
+  if (error instanceof Error && !("status" in error)) {
+    // The page throws a plain Error with a phrase of its own. Other kinds are the browser's.
+    return error.name === "Error" ? error.message : t("Something went wrong.");
+  }
+  const refusal = (error ?? {}) as Refusal;
+  const { status = 0, code, message } = refusal;
+  const reworded = phraseFor(REWORDED, code);
+  if (reworded) return t(reworded);
+  const translated = phraseFor(TRANSLATED, code);
+  if (label && !translated) return aboutField(label, fieldProblem(message ?? ""));
+  if (isEnglish() && message) return inPlainWords(message);
+  return t(translated ?? BY_STATUS[status] ?? "Something went wrong.") + faultyLines(refusal);
+}
+
+/** For logs and diagnoses, where English readers get the server's very words. */
+export const explainInFull = (refusal: Refusal) =>
+  isEnglish() && refusal.message ? refusal.message : explain(refusal);

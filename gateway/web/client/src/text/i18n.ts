@@ -13,6 +13,8 @@ export async function loadLanguage(language: Language) {
   document.documentElement.lang = language;
 }
 
+export const isEnglish = () => active.value.language === "en";
+
 /** The browser's own variety of the language, for numbers and dates. */
 export function locale(): string {
   const { language } = active.value;

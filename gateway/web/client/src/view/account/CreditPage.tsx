@@ -8,9 +8,9 @@ import {
   type Payment,
   type ShopTerms,
 } from "../../net/team";
-import { usePaged, useResource } from "../../state/loading";
+import { usePaged, useLiveResource } from "../../state/loading";
 import { credits, refreshCredits } from "../../state/session";
-import { formatMoney, formatTime } from "../../text/format";
+import { formatExactMoney, formatUtcTime } from "../../text/format";
 import { t, type Phrase } from "../../text/i18n";
 import { AmountField, Form, type Fields } from "../ui/forms";
 import { PagedTable, Section, type Column } from "../ui/layout";
@@ -40,7 +40,7 @@ function Receipt({ receipt_url }: Payment) {
 
 function statusOf({ status, taken_back }: Payment): string {
   return Number(taken_back) > 0
-    ? t("{amount} was refunded or disputed", { amount: formatMoney(taken_back) })
+    ? t("{amount} was refunded or disputed", { amount: formatExactMoney(taken_back) })
     : t(STATUSES[status]);
 }
 
@@ -49,10 +49,10 @@ export function Payments({ account, version }: { account?: string; version?: unk
   const payments = usePaged((after) => listPayments(after, account), [version]);
   if (!payments.value?.length && !payments.error) return null;
   const columns: Column<Payment>[] = [
-    { title: t("When"), class: "nowrap", cell: (payment) => formatTime(payment.created_at) },
+    { title: t("When"), class: "nowrap", cell: (payment) => formatUtcTime(payment.created_at) },
     { title: t("Status"), cell: statusOf },
     { title: t("Receipt"), cell: Receipt },
-    { title: t("Amount"), class: "right", cell: (payment) => formatMoney(payment.amount) },
+    { title: t("Amount"), class: "right", cell: (payment) => formatExactMoney(payment.amount) },
   ];
   return (
     <Section title={t("Card payments")}>
@@ -73,7 +73,10 @@ function Outcome({ payment }: { payment: Payment }) {
   }
   if (payment.status !== "paid") return <Notice tone="bad">{statusOf(payment)}</Notice>;
   return (
-    <Notice tone="good" title={t("{amount} was added.", { amount: formatMoney(payment.amount) })}>
+    <Notice
+      tone="good"
+      title={t("{amount} was added.", { amount: formatExactMoney(payment.amount) })}
+    >
       <Receipt {...payment} />
     </Notice>
   );
@@ -86,7 +89,7 @@ function Buy({ enabled, min_amount, max_amount }: ShopTerms) {
     );
   const pay = async (field: Fields) =>
     location.assign((await beginCheckout(readAmount(field("amount")))).url);
-  const range = { least: formatMoney(min_amount), most: formatMoney(max_amount) };
+  const range = { least: formatExactMoney(min_amount), most: formatExactMoney(max_amount) };
   return (
     <div class="card">
       <Form submit={t("Pay by card")} onSubmit={pay}>
@@ -105,8 +108,8 @@ const isAwaited = ({ status, receipt_url, created_at }: Payment) =>
   (status === "paid" && !receipt_url && Date.now() - Date.parse(created_at) < RECEIPT_WAIT_MS);
 
 export function CreditPage({ item }: { item: string }) {
-  const terms = useResource(getShopTerms);
-  const returned = useResource(async () => (item ? getPayment(item) : null));
+  const terms = useLiveResource(getShopTerms);
+  const returned = useLiveResource(async () => (item ? getPayment(item) : null));
   const payment = returned.value;
   useEffect(refreshCredits, [payment?.status]);
   useEffect(() => {

@@ -4,6 +4,7 @@ import { t } from "../../text/i18n";
 import { showForm } from "../ui/dialogs";
 import { Field, SelectField, type Fields } from "../ui/forms";
 import { CapFields, readCap } from "./caps";
+import { ExpiryField, readExpiry } from "./expiry";
 import { readCount } from "./typedNumbers";
 
 export interface KeyHolder {
@@ -11,22 +12,17 @@ export interface KeyHolder {
   name: string;
 }
 
-const dayOf = (time?: string | null) => time?.slice(0, 10) ?? "";
-
 function readSettings(field: Fields, before?: KeySettings): KeySettings {
   const count = (name: string) => readCount(field(name));
   const models = field("allowed_models")
     .split(/[\s,]+/)
     .filter(Boolean);
-  // The field shows only the day, so an untouched one keeps its time.
-  const expiry =
-    field("expires_at") === dayOf(before?.expires_at) ? before?.expires_at : field("expires_at");
   return {
     name: field("name"),
     ...readCap(field),
     tags: field("tags") || null,
     allowed_models: models.length > 0 ? models : null,
-    expires_at: expiry || null,
+    expires_at: readExpiry(field, before?.expires_at),
     requests_per_minute: count("requests_per_minute"),
     tokens_per_minute: count("tokens_per_minute"),
     concurrency: count("concurrency"),
@@ -63,14 +59,8 @@ function KeyFields({ given, holders }: { given: Partial<KeySettings>; holders?: 
         {limit("requests_per_minute", t("Requests per minute"))}
         {limit("tokens_per_minute", t("Tokens per minute"))}
         {limit("concurrency", t("Requests at once"))}
-        <Field
-          name="expires_at"
-          label={t("Expires")}
-          type="date"
-          initial={dayOf(given.expires_at)}
-          isOptional
-        />
       </div>
+      <ExpiryField given={given.expires_at} />
       <Field
         name="allowed_models"
         label={t("Allowed models")}

@@ -4,15 +4,15 @@ import { ownKeys, type Key, type KeySettings } from "../../net/account";
 import { usePaged } from "../../state/loading";
 import { usableModel } from "../../state/models";
 import { attempt } from "../../state/toasts";
-import { formatCompact, formatMoney, formatTime } from "../../text/format";
-import { t } from "../../text/i18n";
+import { formatCompact, formatExactMoney, formatTime } from "../../text/format";
+import { t, type Phrase } from "../../text/i18n";
 import { SNIPPETS } from "../../text/snippets";
 import { CodeBlock } from "../markdown/Code";
-import { Badge, Button, IconButton, Segments } from "../ui/controls";
+import { Badge, Button, IconButton, Segments, type Tone } from "../ui/controls";
 import { confirmLoss, showDialog } from "../ui/dialogs";
 import { actionsColumn, Copyable, PagedTable, Section, type Column } from "../ui/layout";
 import { Empty } from "../ui/states";
-import { CAP_PERIODS } from "./caps";
+import { describeCap } from "./caps";
 import { showKeyForm, type KeyHolder } from "./KeyForm";
 
 function Snippets({ apiKey }: { apiKey: string }) {
@@ -40,8 +40,7 @@ function reveal({ key = "" }: Key) {
 
 function limitsOf(key: Key): string {
   const limits = [
-    key.spending_cap &&
-      `${formatMoney(key.spending_cap)} ${t(CAP_PERIODS[key.cap_period ?? ""] ?? "in all")}`,
+    key.spending_cap && describeCap(key),
     key.requests_per_minute && t("{count} requests/min", { count: key.requests_per_minute }),
     key.tokens_per_minute &&
       t("{count} tokens/min", { count: formatCompact(key.tokens_per_minute) }),
@@ -52,9 +51,21 @@ function limitsOf(key: Key): string {
   return limits.filter(Boolean).join(" · ") || t("None");
 }
 
-function Status({ status }: Key) {
-  const words = { active: t("Active"), revoked: t("Revoked"), expired: t("Expired") };
-  return <Badge tone={status === "active" ? "good" : "plain"}>{words[status]}</Badge>;
+function statusOf({ status, cap_reached }: Key, isSuspended?: boolean): [Phrase, Tone] {
+  if (status !== "active") return [status === "revoked" ? "Revoked" : "Expired", "plain"];
+  if (isSuspended) return ["Suspended", "warn"];
+  return cap_reached ? ["Cap reached", "warn"] : ["Active", "good"];
+}
+
+function Charged({ spent, left, status }: Key) {
+  return (
+    <div>
+      {formatExactMoney(spent)}
+      {left && status === "active" && (
+        <small>{t("{amount} left", { amount: formatExactMoney(left) })}</small>
+      )}
+    </div>
+  );
 }
 
 interface Props {
@@ -63,26 +74,23 @@ interface Props {
   change?: (id: string, settings: KeySettings) => Promise<void>;
   /** Only an admin can choose whose key it is. */
   listUsers?: () => Promise<KeyHolder[]>;
-  onIssued?: () => void;
+  /** Whether their account is. */
+  isSuspended?: boolean;
 }
 
-export function Keys({ calls, change, listUsers, onIssued }: Props) {
+export function Keys({ calls, change, listUsers, isSuspended }: Props) {
   const keys = usePaged(calls.list);
-  const issue = (settings: KeySettings) =>
-    calls.issue(settings).then(reveal).then(keys.reload).then(onIssued);
+  const issue = (settings: KeySettings) => calls.issue(settings).then(reveal);
   const create = async () => showKeyForm(issue, { holders: await listUsers?.() });
-  const edit = (key: Key) =>
-    showKeyForm((settings) => change!(key.id, settings).then(keys.reload), { before: key });
+  const edit = (key: Key) => showKeyForm((settings) => change!(key.id, settings), { before: key });
   const warning = t("Programs that use it will stop working at once.");
   const rotate = ({ id, name }: Key) =>
-    confirmLoss(t("Replace {name}?", { name }), warning, () =>
-      calls.rotate(id).then(reveal).then(keys.reload),
-    );
+    confirmLoss(t("Replace {name}?", { name }), warning, () => calls.rotate(id).then(reveal));
   const revoke = ({ id, name }: Key) =>
     confirmLoss(
       t("Revoke {name}?", { name }),
       `${warning} ${t("Keys that were made with it end too.")}`,
-      () => calls.revoke(id).then(keys.reload),
+      () => calls.revoke(id),
     );
   const actions = (key: Key) => (
     <>
@@ -91,12 +99,16 @@ export function Keys({ calls, change, listUsers, onIssued }: Props) {
       <IconButton icon={Trash2} label={t("Revoke")} onClick={() => revoke(key)} />
     </>
   );
+  function badge(key: Key) {
+    const [word, tone] = statusOf(key, isSuspended);
+    return <Badge tone={tone}>{t(word)}</Badge>;
+  }
   const columns: Column<Key>[] = [
     { title: t("Name"), cell: (key) => key.name },
     { title: t("Key"), class: "nowrap", cell: (key) => <code>{key.hint}</code> },
-    { title: t("Status"), cell: Status },
+    { title: t("Status"), cell: badge },
     { title: t("Limits"), cell: limitsOf },
-    { title: t("Spent"), class: "right", cell: (key) => formatMoney(key.spent) },
+    { title: t("Charged"), class: "right", cell: Charged },
     actionsColumn((key) => key.status !== "revoked" && actions(key)),
   ];
   return (

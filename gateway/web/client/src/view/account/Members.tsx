@@ -4,10 +4,10 @@ import type { ComponentChildren } from "preact";
 import type { Account } from "../../net/admin";
 import { get } from "../../net/http";
 import { ownMembers, type Cap, type Invited, type Member, type MemberCalls } from "../../net/team";
-import { usePaged, useResource, type Paged } from "../../state/loading";
+import { usePaged, useLiveResource } from "../../state/loading";
 import { refreshCredits, session } from "../../state/session";
 import { attempt } from "../../state/toasts";
-import { formatMoney } from "../../text/format";
+import { formatExactMoney } from "../../text/format";
 import { t } from "../../text/i18n";
 import { Badge, Button, CopyButton, IconButton } from "../ui/controls";
 import { confirmLoss, showDialog, showForm } from "../ui/dialogs";
@@ -16,9 +16,19 @@ import { actionsColumn, Copyable, PagedTable, Section, Table, type Column } from
 import { Loaded } from "../ui/states";
 import { CapFields, describeCap, readCap } from "./caps";
 
-function nameOf({ id, name }: Member): string {
-  const me = session.value!;
-  return id === me.user_id ? `${me.username} (${t("You")})` : name;
+/** The user that an account is made with, until a person joins through it. */
+const isUnclaimed = ({ id, name }: Member, account: Account) =>
+  id === account.default_user_id && name === "default";
+
+function nameOf(member: Member, account: Account) {
+  if (member.id === session.value!.user_id) return `${member.name} (${t("You")})`;
+  if (!isUnclaimed(member, account)) return member.name;
+  return (
+    <div>
+      {member.name}
+      <small>{t("Whoever joins through this row gives it their name.")}</small>
+    </div>
+  );
 }
 
 function roleOf({ is_admin, is_manager }: Member): string {
@@ -72,7 +82,7 @@ function showInvited(people: Invited[]) {
   showDialog({ title: t("Invitations"), content, isWide: true });
 }
 
-function showInviter(calls: MemberCalls, onDone: () => void) {
+function showInviter(calls: MemberCalls) {
   showForm({
     title: t("Invite from a list"),
     submit: t("Invite"),
@@ -81,7 +91,6 @@ function showInviter(calls: MemberCalls, onDone: () => void) {
       if (file.name && field("list").trim())
         throw new Error(t("Paste a list or choose a file, but not both."));
       const invited = await calls.invite(file.name ? file : new Blob([field("list")]));
-      onDone();
       showInvited(invited);
     },
     children: (
@@ -106,14 +115,13 @@ function showInviter(calls: MemberCalls, onDone: () => void) {
 
 interface MembersProps {
   account: Account;
-  reloadAccount: () => void;
   calls: MemberCalls;
-  members: Paged<Member>;
   /** What only an admin can do, for the account and for each person. */
   forAdmin?: { actions: ComponentChildren; rowActions: (member: Member) => ComponentChildren };
 }
 
-export function Members({ account, reloadAccount, calls, members, forAdmin }: MembersProps) {
+export function Members({ account, calls, forAdmin }: MembersProps) {
+  const members = usePaged(calls.list);
   const myId = session.value!.user_id;
   const defaults = {
     spending_cap: account.member_spending_cap,
@@ -121,19 +129,20 @@ export function Members({ account, reloadAccount, calls, members, forAdmin }: Me
   };
   const editDefaults = () =>
     showAllowanceForm(t("Allowance of new members"), defaults, (cap) =>
-      calls
-        .setDefaults({ member_spending_cap: cap.spending_cap, member_cap_period: cap.cap_period })
-        .then(reloadAccount),
+      calls.setDefaults({
+        member_spending_cap: cap.spending_cap,
+        member_cap_period: cap.cap_period,
+      }),
     );
   const editAllowance = (member: Member) =>
     showAllowanceForm(t("Allowance of {name}", { name: member.name }), member, (cap) =>
-      calls.change(member.id, cap).then(members.reload).then(refreshCredits),
+      calls.change(member.id, cap).then(refreshCredits),
     );
   const remove = ({ id, name }: Member) =>
     confirmLoss(
       t("Delete {name}?", { name }),
       t("Their keys, conversations and files will be gone for good."),
-      () => calls.remove(id).then(members.reload),
+      () => calls.remove(id),
     );
   const rowActions = (member: Member) =>
     (forAdmin || (!member.is_admin && member.id !== myId)) && (
@@ -141,11 +150,7 @@ export function Members({ account, reloadAccount, calls, members, forAdmin }: Me
         {!member.is_admin && (
           <Button
             kind="quiet"
-            onClick={() =>
-              attempt(
-                calls.change(member.id, { is_manager: !member.is_manager }).then(members.reload),
-              )
-            }
+            onClick={() => attempt(calls.change(member.id, { is_manager: !member.is_manager }))}
           >
             {member.is_manager ? t("Make member") : t("Make manager")}
           </Button>
@@ -159,16 +164,16 @@ export function Members({ account, reloadAccount, calls, members, forAdmin }: Me
         <IconButton
           icon={Trash2}
           label={t("Delete")}
-          disabled={member.id === account.default_user_id || member.id === myId}
+          disabled={isUnclaimed(member, account) || member.id === myId}
           onClick={() => remove(member)}
         />
       </>
     );
   const columns: Column<Member>[] = [
-    { title: t("Name"), cell: nameOf },
+    { title: t("Name"), cell: (member) => nameOf(member, account) },
     { title: t("Role"), cell: (member) => <Badge>{roleOf(member)}</Badge> },
     { title: t("Allowance"), cell: describeCap },
-    { title: t("Spent"), class: "right", cell: (member) => formatMoney(member.spent) },
+    { title: t("Charged"), class: "right", cell: (member) => formatExactMoney(member.spent) },
     actionsColumn(rowActions),
   ];
   const actions = (
@@ -176,7 +181,7 @@ export function Members({ account, reloadAccount, calls, members, forAdmin }: Me
       <Button icon={Gauge} onClick={editDefaults}>
         {t("New members: {allowance}", { allowance: describeCap(defaults) })}
       </Button>
-      <Button icon={Users} onClick={() => showInviter(calls, members.reload)}>
+      <Button icon={Users} onClick={() => showInviter(calls)}>
         {t("Invite from a list")}
       </Button>
       {forAdmin?.actions}
@@ -196,13 +201,8 @@ export function Members({ account, reloadAccount, calls, members, forAdmin }: Me
 }
 
 export function MembersPage() {
-  const own = useResource(() => get<Account>("/v1/account"));
-  const members = usePaged(ownMembers.list);
+  const own = useLiveResource(() => get<Account>("/v1/account"));
   return (
-    <Loaded from={own}>
-      {(account) => (
-        <Members {...{ account, members }} reloadAccount={own.reload} calls={ownMembers} />
-      )}
-    </Loaded>
+    <Loaded from={own}>{(account) => <Members account={account} calls={ownMembers} />}</Loaded>
   );
 }

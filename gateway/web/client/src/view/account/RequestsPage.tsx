@@ -3,15 +3,16 @@ import { ScrollText } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { get, type Page, type Query } from "../../net/http";
 import type { Attempt, LoggedRequest } from "../../net/team";
-import { usePaged, useResource } from "../../state/loading";
+import { usePaged, useLiveResource } from "../../state/loading";
 import { navigate, route } from "../../state/route";
 import { session } from "../../state/session";
+import { explainInFull } from "../../text/errors";
 import {
   formatDuration,
-  formatMoney,
+  formatExactMoney,
   formatNumber,
   formatTags,
-  formatTime,
+  formatUtcTime,
 } from "../../text/format";
 import { t } from "../../text/i18n";
 import { Badge } from "../ui/controls";
@@ -28,9 +29,9 @@ function Outcome({ status, error_code }: LoggedRequest) {
 function factsOf(request: LoggedRequest): [string, string | null][] {
   const { first_token_ms, input_tokens, output_tokens } = request;
   return [
-    [t("When"), formatTime(request.created_at)],
+    [t("When"), formatUtcTime(request.created_at)],
     [t("Who"), [request.user_name, request.account_name].filter(Boolean).join(", ")],
-    [t("Key"), request.key_id],
+    [t("Key"), request.key_name],
     [t("Model"), request.model ?? request.requested_model],
     [t("Why this model"), request.route_reason],
     [t("First token"), first_token_ms === null ? null : formatDuration(first_token_ms)],
@@ -42,7 +43,7 @@ function factsOf(request: LoggedRequest): [string, string | null][] {
         output: formatNumber(output_tokens),
       }),
     ],
-    [t("Cost"), formatMoney(request.cost)],
+    [t("Cost"), formatExactMoney(request.cost)],
     [t("Tags"), formatTags(request.tags)],
   ];
 }
@@ -55,14 +56,17 @@ function Details({ request }: { request: LoggedRequest }) {
   const attemptColumns: Column<Attempt>[] = [
     { title: t("Model"), cell: (attempt) => attempt.model },
     { title: t("Status"), cell: (attempt) => attempt.status },
-    { title: t("Details"), cell: (attempt) => attempt.error },
+    {
+      title: t("Details"),
+      cell: ({ error, error_code }) => error && explainInFull({ code: error_code, message: error }),
+    },
     duration,
   ];
   const runColumns: Column<LoggedRequest["executions"][number]>[] = [
     { title: t("Language"), cell: (run) => run.language },
     { title: t("Status"), cell: (run) => run.status },
     duration,
-    { title: t("Cost"), class: "right", cell: (run) => formatMoney(run.cost) },
+    { title: t("Cost"), class: "right", cell: (run) => formatExactMoney(run.cost) },
   ];
   const factColumns: Column<[string, string | null]>[] = [
     { title: t("What"), class: "nowrap", cell: ([name]) => name },
@@ -71,7 +75,15 @@ function Details({ request }: { request: LoggedRequest }) {
   return (
     <>
       <Section title={request.route} about={request.request_id} actions={<Outcome {...request} />}>
-        {request.error && <Notice tone="bad">{request.error}</Notice>}
+        {request.error && (
+          <Notice tone="bad">
+            {explainInFull({
+              status: request.status,
+              code: request.error_code,
+              message: request.error,
+            })}
+          </Notice>
+        )}
         <Table rows={factsOf(request).filter(([, value]) => value)} columns={factColumns} />
       </Section>
       {request.attempts.length > 0 && (
@@ -89,7 +101,7 @@ function Details({ request }: { request: LoggedRequest }) {
 }
 
 function OneRequest({ path }: { path: string }) {
-  const request = useResource(() => get<LoggedRequest>(path));
+  const request = useLiveResource(() => get<LoggedRequest>(path));
   return <Loaded from={request}>{(value) => <Details request={value} />}</Loaded>;
 }
 
@@ -116,12 +128,14 @@ function Search({ path }: { path: string }) {
     {
       title: t("When"),
       class: "nowrap",
-      cell: (request) => <a href={pageOf(request.request_id)}>{formatTime(request.created_at)}</a>,
+      cell: (request) => (
+        <a href={pageOf(request.request_id)}>{formatUtcTime(request.created_at)}</a>
+      ),
     },
     { title: t("Who"), cell: (request) => request.user_name },
     { title: t("Model"), cell: (request) => request.model ?? request.route },
     { title: t("Status"), cell: Outcome },
-    { title: t("Cost"), class: "right", cell: (request) => formatMoney(request.cost) },
+    { title: t("Cost"), class: "right", cell: (request) => formatExactMoney(request.cost) },
   ];
   return (
     <Section

@@ -31,18 +31,15 @@ const hostsIn = (text: string) =>
 
 export function SecretsPage() {
   const secrets = usePaged(listSecrets);
-  const replace = (name: string, content: SecretContent) =>
-    replaceSecret(name, content).then(secrets.reload);
   async function add(name: string, content: SecretContent) {
     try {
       await addSecret(name, content);
-      secrets.reload();
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "secret_exists")) throw error;
       confirmLoss(
         t("Replace {name}?", { name }),
         t("A secret with this name exists. Its value will be gone for good."),
-        () => replace(name, content),
+        () => replaceSecret(name, content),
       );
     }
   }
@@ -52,7 +49,7 @@ export function SecretsPage() {
       submit: t("Save"),
       onSubmit: (field) => {
         const content = { value: asPasted(field("value")), hosts: hostsIn(field("hosts")) };
-        return name ? replace(name, content) : add(field("name").trim(), content);
+        return name ? replaceSecret(name, content) : add(field("name").trim(), content);
       },
       children: (
         <>
@@ -78,7 +75,7 @@ export function SecretsPage() {
     });
   const remove = (name: string) =>
     confirmLoss(t("Delete {name}?", { name }), t("This cannot be undone."), () =>
-      deleteSecret(name).then(secrets.reload),
+      deleteSecret(name),
     );
   const columns: Column<Secret>[] = [
     { title: t("Name"), cell: ({ name }) => <code>{name}</code> },

@@ -1,9 +1,10 @@
 import { useEffect } from "preact/hooks";
 import { OWN_LEDGER, OWN_USAGE, redeemVoucher } from "../../net/account";
+import { revision } from "../../net/http";
 import type { Allowance, Credits } from "../../net/session";
 import { credits, refreshCredits } from "../../state/session";
 import { notify } from "../../state/toasts";
-import { formatMoney, formatTime } from "../../text/format";
+import { formatExactMoney, formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
 import { Field, Form, type Fields } from "../ui/forms";
 import { Figure } from "../ui/layout";
@@ -14,23 +15,22 @@ import { SpendReport } from "./SpendReport";
 async function redeem(field: Fields, form: HTMLFormElement) {
   const { amount } = await redeemVoucher(field("code").trim());
   form.reset();
-  refreshCredits();
-  notify(t("{amount} was added.", { amount: formatMoney(amount) }));
+  notify(t("{amount} was added.", { amount: formatExactMoney(amount) }));
 }
 
 export function BalanceFigure({ balance, held, owed = "0" }: Credits) {
   if (Number(owed) > 0) {
     const debt = t(
       "{amount} is owed for a payment that was taken back. New credit repays it first.",
-      { amount: formatMoney(owed) },
+      { amount: formatExactMoney(owed) },
     );
-    return <Figure label={t("Balance")} value={formatMoney(balance)} note={debt} />;
+    return <Figure label={t("Balance")} value={formatExactMoney(balance)} note={debt} />;
   }
   const note =
     Number(held) > 0
-      ? t("{amount} is set aside for running requests.", { amount: formatMoney(held) })
+      ? t("{amount} is set aside for running requests.", { amount: formatExactMoney(held) })
       : t("Prepaid: nobody can spend more than this.");
-  return <Figure label={t("Balance")} value={formatMoney(balance)} note={note} />;
+  return <Figure label={t("Balance")} value={formatExactMoney(balance)} note={note} />;
 }
 
 function AllowanceFigure(allowance: Allowance) {
@@ -41,14 +41,14 @@ function AllowanceFigure(allowance: Allowance) {
   return (
     <Figure
       label={t("Left of your allowance")}
-      value={formatMoney(left ?? 0)}
+      value={formatExactMoney(left ?? "0")}
       note={`${describeCap(allowance)}.${renewal}`}
     />
   );
 }
 
 export function UsagePage() {
-  useEffect(refreshCredits, []);
+  useEffect(refreshCredits, [revision.value]);
   return (
     <>
       <div class="pair">
@@ -61,7 +61,7 @@ export function UsagePage() {
         </div>
       </div>
       <SpendReport path={OWN_USAGE} />
-      <Ledger path={OWN_LEDGER} balance={credits.value?.balance} />
+      <Ledger path={OWN_LEDGER} />
     </>
   );
 }

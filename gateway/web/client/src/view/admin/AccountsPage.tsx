@@ -1,13 +1,13 @@
 import { Pause, Pencil, Play, Plus, Repeat, Scale, Trash2 } from "lucide-preact";
 import * as api from "../../net/admin";
 import type { Account } from "../../net/admin";
-import { membersOf } from "../../net/team";
-import { usePaged, useResource } from "../../state/loading";
+import { usePaged, useLiveResource } from "../../state/loading";
 import { navigate } from "../../state/route";
 import { refreshCredits, session } from "../../state/session";
 import { attempt } from "../../state/toasts";
-import { formatMoney, formatTime } from "../../text/format";
+import { formatExactMoney, formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
+import { distinctNames } from "../../text/names";
 import { CapFields, readCap } from "../account/caps";
 import { Payments } from "../account/CreditPage";
 import { Keys } from "../account/Keys";
@@ -26,13 +26,9 @@ import { Users } from "./Users";
 
 const pageOf = (account: Account) => `#/admin/accounts/${account.id}`;
 
-function showTransfer(account: Account, kind: api.TransferKind, onDone: () => void) {
+function showTransfer(account: Account, kind: api.TransferKind) {
   const isTopUp = kind === "topups";
   const once = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const refresh = () => {
-    refreshCredits();
-    onDone();
-  };
   showForm({
     title: isTopUp ? t("Add credit to {name}", { name: account.name }) : t("Correct the balance"),
     submit: isTopUp ? t("Add credit") : t("Save"),
@@ -40,11 +36,13 @@ function showTransfer(account: Account, kind: api.TransferKind, onDone: () => vo
       const body = { amount: readAmount(field("amount")), reason: field("reason") };
       const warning = t("{name} already got {amount} for the same reason in the last 20 hours.", {
         name: account.name,
-        amount: formatMoney(body.amount),
+        amount: formatExactMoney(body.amount),
       });
       await payOnce(warning, (isConfirmedRepeat) =>
         // Also after a failure: the credit may have moved although its reply was lost.
-        api.transfer(account.id, kind, body, isConfirmedRepeat ? once : undefined).finally(refresh),
+        api
+          .transfer(account.id, kind, body, isConfirmedRepeat ? once : undefined)
+          .finally(refreshCredits),
       );
     },
     children: (
@@ -63,22 +61,20 @@ function showTransfer(account: Account, kind: api.TransferKind, onDone: () => vo
   });
 }
 
-function showEditor(account: Account, onDone: () => void) {
+function showEditor(account: Account) {
   showForm({
     title: t("Edit account"),
     submit: t("Save"),
     onSubmit: (field) =>
-      api
-        .changeAccount(account.id, {
-          name: field("name"),
-          low_balance: readAmount(field("low")) || null,
-        })
-        .then(onDone),
+      api.changeAccount(account.id, {
+        name: field("name"),
+        low_balance: readAmount(field("low_balance")) || null,
+      }),
     children: (
       <>
         <Field name="name" label={t("Name")} initial={account.name} />
         <AmountField
-          name="low"
+          name="low_balance"
           label={t("Low-balance alert")}
           hint={t("Below this amount, the server calls its webhook.")}
           initial={editableAmount(account.low_balance)}
@@ -89,15 +85,18 @@ function showEditor(account: Account, onDone: () => void) {
   });
 }
 
-async function showRecurringTopUp({ id }: Account, onDone: () => void) {
+async function showRecurringTopUp({ id }: Account) {
   const { amount, period } = await api.getRecurringTopUp(id);
   showForm({
     title: t("Recurring top-up"),
     submit: t("Save"),
     onSubmit: (field) =>
       api
-        .setRecurringTopUp(id, { amount: readCap(field).spending_cap, period: field("cap_period") })
-        .then(onDone)
+        .setRecurringTopUp(id, {
+          amount: readCap(field, "amount").spending_cap,
+          period: field("cap_period"),
+        })
+
         .then(refreshCredits),
     children: (
       <>
@@ -106,6 +105,7 @@ async function showRecurringTopUp({ id }: Account, onDone: () => void) {
         </p>
         <div class="field-grid">
           <CapFields
+            name="amount"
             label={t("Amount")}
             given={{ spending_cap: amount, cap_period: period }}
             periods={["month", "day"]}
@@ -116,25 +116,33 @@ async function showRecurringTopUp({ id }: Account, onDone: () => void) {
   });
 }
 
-function menuOf(account: Account, reload: () => void): MenuItem[] {
+function menuOf(account: Account): MenuItem[] {
   const { id, name } = account;
   const items = [
-    { icon: Pencil, label: t("Edit account"), onChoose: () => showEditor(account, reload) },
+    { icon: Pencil, label: t("Edit account"), onChoose: () => showEditor(account) },
     {
       icon: Repeat,
       label: t("Recurring top-up"),
-      onChoose: () => attempt(showRecurringTopUp(account, reload)),
+      onChoose: () => attempt(showRecurringTopUp(account)),
     },
     {
       icon: Scale,
       label: t("Correct the balance"),
-      onChoose: () => showTransfer(account, "adjustments", reload),
+      onChoose: () => showTransfer(account, "adjustments"),
     },
   ];
   // Admins must not lock themselves out.
   if (id === session.value?.account_id) return items;
   const isActive = account.status === "active";
-  const toggle = () => attempt(api.setSuspended(id, isActive).then(reload));
+  const resume = () => attempt(api.setSuspended(id, false));
+  const suspend = () =>
+    confirmLoss(
+      t("Suspend {name}?", { name }),
+      t(
+        "Until it is resumed, its keys stop working and its people cannot sign in, admins included.",
+      ),
+      () => api.setSuspended(id, true),
+    );
   const remove = () =>
     confirmLoss(
       t("Delete {name}?", { name }),
@@ -146,7 +154,7 @@ function menuOf(account: Account, reload: () => void): MenuItem[] {
     {
       icon: isActive ? Pause : Play,
       label: isActive ? t("Suspend") : t("Resume"),
-      onChoose: toggle,
+      onChoose: isActive ? suspend : resume,
     },
     { icon: Trash2, label: t("Delete"), onChoose: remove, isDangerous: true },
   ];
@@ -154,14 +162,13 @@ function menuOf(account: Account, reload: () => void): MenuItem[] {
 
 const statusOf = (account: Account) => (account.status === "active" ? t("Active") : t("Suspended"));
 
-function AccountDetails({ account, reload }: { account: Account; reload: () => void }) {
-  const users = usePaged(membersOf(account.id).list);
+function AccountDetails({ account }: { account: Account }) {
   const actions = (
     <>
-      <Button kind="primary" icon={Plus} onClick={() => showTransfer(account, "topups", reload)}>
+      <Button kind="primary" icon={Plus} onClick={() => showTransfer(account, "topups")}>
         {t("Add credit")}
       </Button>
-      <Menu label={t("Account options")} items={menuOf(account, reload)} />
+      <Menu label={t("Account options")} items={menuOf(account)} />
     </>
   );
   return (
@@ -172,27 +179,23 @@ function AccountDetails({ account, reload }: { account: Account; reload: () => v
           <Figure label={t("Status")} value={statusOf(account)} note={account.id} />
         </div>
       </Section>
-      <Users account={account} reloadAccount={reload} members={users} />
+      <Users account={account} />
       <Keys
         calls={api.keysOf(account.id)}
         change={api.changeKey}
         listUsers={() => api.allUsers(account.id)}
-        onIssued={users.reload}
+        isSuspended={account.status === "suspended"}
       />
       <AllowedHosts accountId={account.id} />
       <Payments account={account.id} />
-      <Ledger path={api.ledgerOf(account.id)} balance={account.balance} />
+      <Ledger path={api.ledgerOf(account.id)} />
     </>
   );
 }
 
 function OneAccount({ id }: { id: string }) {
-  const account = useResource(() => api.getAccount(id));
-  return (
-    <Loaded from={account}>
-      {(value) => <AccountDetails account={value} reload={account.reload} />}
-    </Loaded>
-  );
+  const account = useLiveResource(() => api.getAccount(id));
+  return <Loaded from={account}>{(value) => <AccountDetails account={value} />}</Loaded>;
 }
 
 function showCreator() {
@@ -206,8 +209,9 @@ function showCreator() {
 
 function AccountList() {
   const accounts = usePaged(api.listAccounts);
+  const nameOf = distinctNames(accounts.value ?? []);
   const columns: Column<Account>[] = [
-    { title: t("Name"), cell: (account) => <a href={pageOf(account)}>{account.name}</a> },
+    { title: t("Name"), cell: (account) => <a href={pageOf(account)}>{nameOf(account)}</a> },
     {
       title: t("Status"),
       cell: (account) => (
@@ -215,12 +219,12 @@ function AccountList() {
       ),
     },
     { title: t("Created"), class: "nowrap", cell: (account) => formatTime(account.created_at) },
-    { title: t("Balance"), class: "right", cell: (account) => formatMoney(account.balance) },
+    { title: t("Balance"), class: "right", cell: (account) => formatExactMoney(account.balance) },
     actionsColumn((account) => (
       <Button
         kind="quiet"
         icon={Plus}
-        onClick={() => showTransfer(account, "topups", accounts.reload)}
+        onClick={() => showTransfer({ ...account, name: nameOf(account) }, "topups")}
       >
         {t("Add credit")}
       </Button>

@@ -1,5 +1,5 @@
 import { getHosts, setHosts } from "../../net/admin";
-import { useResource } from "../../state/loading";
+import { useLiveResource } from "../../state/loading";
 import { notify } from "../../state/toasts";
 import { t } from "../../text/i18n";
 import { Form, TextField, type Fields } from "../ui/forms";
@@ -7,7 +7,7 @@ import { Section } from "../ui/layout";
 import { Loaded } from "../ui/states";
 
 export function AllowedHosts({ accountId }: { accountId: string }) {
-  const hosts = useResource(() => getHosts(accountId));
+  const hosts = useLiveResource(() => getHosts(accountId));
   async function save(field: Fields) {
     await setHosts(
       accountId,
@@ -27,6 +27,7 @@ export function AllowedHosts({ accountId }: { accountId: string }) {
           <div class="card">
             <Form submit={t("Save")} onSubmit={save}>
               <TextField
+                key={list.join()}
                 name="hosts"
                 label={t("One host per line")}
                 placeholder={"api.example.com\n*.example.org"}

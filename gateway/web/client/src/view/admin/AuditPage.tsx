@@ -1,44 +1,80 @@
+import { ScrollText } from "lucide-preact";
+import { useState } from "preact/hooks";
 import { AUDIT, listAudit, type AuditEvent } from "../../net/admin";
+import type { Query } from "../../net/http";
 import { usePaged } from "../../state/loading";
-import { session } from "../../state/session";
-import { formatTime } from "../../text/format";
+import { actionOf, ACTIONS, actorOf, detailsOf, targetOf } from "../../text/audit";
+import { formatUtcTime } from "../../text/format";
 import { t } from "../../text/i18n";
+import { Field, Form, SelectField, type Fields } from "../ui/forms";
 import { CsvLink, PagedTable, Section, type Column } from "../ui/layout";
+import { Empty } from "../ui/states";
 
-function Details({ target, details }: AuditEvent) {
-  const facts = Object.entries(details ?? {})
-    .filter(([, value]) => value !== null && value !== "")
-    .map(
-      ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
-    );
+const LAST_DAY = "2999-12-31";
+
+function TwoLines({ main, note }: { main: string; note: string }) {
   return (
     <div>
-      <div>{facts.join(" · ")}</div>
-      <small>{target}</small>
+      {main}
+      <small>{note}</small>
+    </div>
+  );
+}
+
+function Filter({ onChange }: { onChange: (filter: Query) => void }) {
+  const actions = Object.entries(ACTIONS).map(([id, phrase]): [string, string] => [id, t(phrase)]);
+  function apply(field: Fields) {
+    const [from, to] = [field("from"), field("to")];
+    if (to && to < from) throw new Error(t("The last day is before the first."));
+    onChange({ name: field("name").trim(), action: field("action"), from, to });
+    return Promise.resolve();
+  }
+  return (
+    <div class="card">
+      <Form submit={t("Search")} onSubmit={apply}>
+        <div class="field-grid">
+          <Field name="name" label={t("Person, account or key")} isOptional />
+          <SelectField
+            name="action"
+            label={t("What")}
+            options={[["", t("Everything")], ...actions]}
+          />
+          <Field name="from" type="date" max={LAST_DAY} label={t("First day")} isOptional />
+          <Field name="to" type="date" max={LAST_DAY} label={t("Last day")} isOptional />
+        </div>
+      </Form>
     </div>
   );
 }
 
 export function AuditPage() {
-  const events = usePaged(listAudit);
-  const { user_id, username } = session.value!;
+  const [filter, setFilter] = useState<Query>({});
+  const events = usePaged((after) => listAudit(filter, after), [filter]);
   const columns: Column<AuditEvent>[] = [
-    { title: t("When"), class: "nowrap", cell: (event) => formatTime(event.created_at) },
+    { title: t("When"), class: "nowrap", cell: (event) => formatUtcTime(event.created_at) },
+    { title: t("Who"), cell: actorOf },
     {
-      title: t("Who"),
+      title: t("What"),
       class: "nowrap",
-      cell: ({ actor }) => (actor === user_id ? username : actor),
+      cell: (event) => <TwoLines main={actionOf(event)} note={event.action} />,
     },
-    { title: t("What"), class: "nowrap", cell: (event) => <code>{event.action}</code> },
-    { title: t("Details"), cell: Details },
+    {
+      title: t("Details"),
+      cell: (event) => <TwoLines main={targetOf(event)} note={detailsOf(event)} />,
+    },
   ];
   return (
     <Section
       title={t("Audit log")}
-      about={t("Every change that an admin made, the newest first.")}
-      actions={<CsvLink path={AUDIT} />}
+      about={`${t("Every change that an admin made, the newest first.")} ${t("Days and times are in UTC.")}`}
+      actions={<CsvLink path={AUDIT} query={filter} />}
     >
-      <PagedTable from={events} columns={columns} />
+      <Filter onChange={setFilter} />
+      <PagedTable
+        from={events}
+        columns={columns}
+        empty={<Empty icon={ScrollText} title={t("No event matches")} />}
+      />
     </Section>
   );
 }

@@ -2,11 +2,11 @@ import { Pencil, Plus, RefreshCw, Undo2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import * as api from "../../net/catalogue";
 import type { Catalogue, CatalogueModel } from "../../net/catalogue";
-import { useAction, useResource } from "../../state/loading";
+import { useAction, useLiveResource } from "../../state/loading";
 import { loadModels } from "../../state/models";
 import { attempt } from "../../state/toasts";
-import { formatCompact, formatMoney, formatTime } from "../../text/format";
-import { t, type Phrase } from "../../text/i18n";
+import { formatCompact, formatExactMoney, formatTime } from "../../text/format";
+import { isEnglish, t, type Phrase } from "../../text/i18n";
 import { editableAmount, readAmount, readCount } from "../account/typedNumbers";
 import { Button, IconButton } from "../ui/controls";
 import { confirmLoss, showForm } from "../ui/dialogs";
@@ -32,13 +32,15 @@ function typedFields(field: Fields, model: Partial<CatalogueModel>): api.ModelFi
   return fields;
 }
 
-function editModel(model: Partial<CatalogueModel>, onChange: () => void) {
+const refreshPicker = () => attempt(loadModels());
+
+function editModel(model: Partial<CatalogueModel>) {
   const cached = model.admin_fields?.cache_read;
   showForm({
     title: model.id ?? t("Add a model"),
     submit: t("Save"),
     onSubmit: (field) =>
-      api.setModel(model.id ?? field("id").trim(), typedFields(field, model)).then(onChange),
+      api.setModel(model.id ?? field("id").trim(), typedFields(field, model)).then(refreshPicker),
     children: (
       <>
         {!model.id && <Field name="id" label={t("Model")} placeholder="anthropic/claude-opus-6" />}
@@ -66,16 +68,22 @@ function editModel(model: Partial<CatalogueModel>, onChange: () => void) {
 
 interface Props {
   catalogue: Catalogue;
-  onChange: () => void;
 }
 
-function Freshness({ catalogue, onChange }: Props) {
+function Freshness({ catalogue }: Props) {
   const { refreshes, refreshed_at, problem, unpriced } = catalogue;
   return (
     <>
       {problem && (
         <Notice tone="bad" title={t("The last refresh changed nothing")}>
-          {problem}
+          {isEnglish() ? (
+            problem
+          ) : (
+            <details>
+              <summary>{t("The server's message, in English")}</summary>
+              <span lang="en">{problem}</span>
+            </details>
+          )}
         </Notice>
       )}
       {unpriced.map(({ id, charges }) => (
@@ -86,7 +94,7 @@ function Freshness({ catalogue, onChange }: Props) {
               charges,
             },
           )}
-          <Button onClick={() => editModel({ id }, onChange)}>{t("Set its price")}</Button>
+          <Button onClick={() => editModel({ id })}>{t("Set its price")}</Button>
         </Notice>
       ))}
       <small>
@@ -97,22 +105,22 @@ function Freshness({ catalogue, onChange }: Props) {
   );
 }
 
-function ModelTable({ catalogue, onChange }: Props) {
+function ModelTable({ catalogue }: Props) {
   const [search, setSearch] = useState("");
   const reset = ({ id }: CatalogueModel) =>
     confirmLoss(t("Reset {name}?", { name: id }), t("What was set here for it is removed."), () =>
-      api.resetModel(id).then(onChange),
+      api.resetModel(id).then(refreshPicker),
     );
   const columns: Column<CatalogueModel>[] = [
     { title: t("Model"), cell: (model) => model.id },
-    { title: t("Input"), class: "right", cell: (model) => formatMoney(model.input) },
-    { title: t("Output"), class: "right", cell: (model) => formatMoney(model.output) },
+    { title: t("Input"), class: "right", cell: (model) => formatExactMoney(model.input) },
+    { title: t("Output"), class: "right", cell: (model) => formatExactMoney(model.output) },
     { title: t("Context"), class: "right", cell: (model) => formatCompact(model.context) },
     { title: t("Prices"), cell: (model) => t(SOURCES[model.source]) },
     actionsColumn((model) => (
       <>
         {model.source !== "config" && (
-          <IconButton icon={Pencil} label={t("Edit")} onClick={() => editModel(model, onChange)} />
+          <IconButton icon={Pencil} label={t("Edit")} onClick={() => editModel(model)} />
         )}
         {model.admin_fields && (
           <IconButton icon={Undo2} label={t("Reset")} onClick={() => reset(model)} />
@@ -141,13 +149,9 @@ function ModelTable({ catalogue, onChange }: Props) {
 }
 
 export function ModelsPage() {
-  const catalogue = useResource(api.getCatalogue);
+  const catalogue = useLiveResource(api.getCatalogue);
   const refreshing = useAction();
-  function onChange() {
-    catalogue.reload();
-    attempt(loadModels());
-  }
-  const refresh = () => refreshing.run(() => api.refreshCatalogue().then(onChange));
+  const refresh = () => refreshing.run(() => api.refreshCatalogue().then(refreshPicker));
   return (
     <Section
       title={t("Models")}
@@ -157,7 +161,7 @@ export function ModelsPage() {
           <Button icon={RefreshCw} onClick={refresh}>
             {t("Refresh now")}
           </Button>
-          <Button icon={Plus} onClick={() => editModel({}, onChange)}>
+          <Button icon={Plus} onClick={() => editModel({})}>
             {t("Add a model")}
           </Button>
         </>
@@ -167,8 +171,8 @@ export function ModelsPage() {
       <Loaded from={catalogue}>
         {(loaded) => (
           <>
-            <Freshness catalogue={loaded} onChange={onChange} />
-            <ModelTable catalogue={loaded} onChange={onChange} />
+            <Freshness catalogue={loaded} />
+            <ModelTable catalogue={loaded} />
           </>
         )}
       </Loaded>

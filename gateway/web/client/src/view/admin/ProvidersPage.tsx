@@ -2,13 +2,14 @@ import { Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import * as api from "../../net/admin";
 import type { Provider, ProviderTest } from "../../net/admin";
-import { useAction, useResource } from "../../state/loading";
+import { useAction, useLiveResource } from "../../state/loading";
 import { loadModels } from "../../state/models";
 import { attempt } from "../../state/toasts";
+import { explainInFull } from "../../text/errors";
 import { t, type Phrase } from "../../text/i18n";
 import { Badge, Button, IconButton, type Tone } from "../ui/controls";
 import { confirmLoss, showForm } from "../ui/dialogs";
-import { Field } from "../ui/forms";
+import { Checkbox, Field } from "../ui/forms";
 import { Section } from "../ui/layout";
 import { Loaded, Notice, Problem } from "../ui/states";
 
@@ -35,10 +36,11 @@ const KEY_TROUBLE: Record<string, Phrase> = {
 
 interface Props {
   provider: Provider;
-  onChange: () => void;
 }
 
-function ProviderKeys({ provider, onChange }: Props) {
+const refreshPicker = () => attempt(loadModels());
+
+function ProviderKeys({ provider }: Props) {
   const sources = {
     environment: t("from the environment"),
     config: t("from the config file"),
@@ -48,7 +50,7 @@ function ProviderKeys({ provider, onChange }: Props) {
     confirmLoss(
       t("Remove this key?"),
       t("Without a key, this provider's models cannot be used."),
-      () => api.removeProviderKey(provider.name, id).then(onChange),
+      () => api.removeProviderKey(provider.name, id).then(refreshPicker),
     );
   return provider.keys.map(({ id, hint, source, state }) => (
     <div class="provider-key">
@@ -62,37 +64,60 @@ function ProviderKeys({ provider, onChange }: Props) {
   ));
 }
 
-function ProviderCard({ provider, onChange }: Props) {
+/** A test speaks only for the keys that it tried, and a success only until something fails. */
+function Finding({ provider, test }: Props & { test: ProviderTest | null }) {
+  const { configured, keys, health, last_error, last_error_code } = provider;
+  if (!configured) return null;
+  const idsOf = (all: { id: string | null }[]) => all.map(({ id }) => id).join();
+  if (test && idsOf(test.keys) === idsOf(keys)) {
+    const failed = test.keys.find(({ ok }) => !ok);
+    if (failed) {
+      return (
+        <Notice tone="bad" title={t("The last test failed")}>
+          {explainInFull({ code: failed.code, message: test.message })}
+        </Notice>
+      );
+    }
+    if (health === "ok") return <Notice tone="good">{t("The connection works.")}</Notice>;
+  }
+  if (health === "ok" || !last_error) return null;
+  return (
+    <Notice tone="warn">{explainInFull({ code: last_error_code, message: last_error })}</Notice>
+  );
+}
+
+function ProviderCard({ provider }: Props) {
   const [test, setTest] = useState<ProviderTest | null>(null);
   const testing = useAction();
   const title = TITLES[provider.name] ?? provider.name;
   const [health, tone] = HEALTH[provider.health];
   const runTest = () => {
     setTest(null);
-    testing.run(() => api.testProvider(provider.name).then(setTest).then(onChange));
+    testing.run(() => api.testProvider(provider.name).then(setTest));
   };
   const setKeys = () =>
     showForm({
       title,
       submit: t("Save and test"),
       onSubmit: async (field) => {
-        await api.setProviderKeys(
-          provider.name,
-          field("keys")
-            .split(/[\s,]+/)
-            .filter(Boolean),
-        );
-        onChange();
+        const keys = field("keys")
+          .split(/[\s,]+/)
+          .filter(Boolean);
+        await api.setProviderKeys(provider.name, keys, !field("untested"));
+        refreshPicker();
         runTest();
       },
       children: (
-        <Field
-          name="keys"
-          type="password"
-          autocomplete="new-password"
-          label={t("API key")}
-          hint={t("It is stored encrypted. Separate several keys with commas.")}
-        />
+        <>
+          <Field
+            name="keys"
+            type="password"
+            autocomplete="new-password"
+            label={t("API key")}
+            hint={t("It is stored encrypted. Separate several keys with commas.")}
+          />
+          <Checkbox name="untested" label={t("Save it even if the test fails")} />
+        </>
       ),
     });
   return (
@@ -104,15 +129,8 @@ function ProviderCard({ provider, onChange }: Props) {
         </div>
         <Badge tone={tone}>{t(health)}</Badge>
       </div>
-      <ProviderKeys provider={provider} onChange={onChange} />
-      {test && (
-        <Notice tone={test.ok ? "good" : "bad"}>
-          {test.ok ? t("The connection works.") : test.message}
-        </Notice>
-      )}
-      {!test && provider.health !== "ok" && provider.last_error && (
-        <Notice tone="warn">{provider.last_error}</Notice>
-      )}
+      <ProviderKeys provider={provider} />
+      <Finding provider={provider} test={test} />
       <Problem error={testing.error} />
       <div class="actions">
         <Button onClick={setKeys}>
@@ -127,11 +145,7 @@ function ProviderCard({ provider, onChange }: Props) {
 }
 
 export function ProvidersPage() {
-  const providers = useResource(api.listProviders);
-  function onChange() {
-    providers.reload();
-    attempt(loadModels());
-  }
+  const providers = useLiveResource(api.listProviders);
   return (
     <Section
       title={t("Providers")}
@@ -141,7 +155,7 @@ export function ProvidersPage() {
         {(all) => (
           <div class="pair">
             {all.map((provider) => (
-              <ProviderCard key={provider.name} provider={provider} onChange={onChange} />
+              <ProviderCard key={provider.name} provider={provider} />
             ))}
           </div>
         )}

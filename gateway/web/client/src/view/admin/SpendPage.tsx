@@ -1,6 +1,6 @@
 import { ALL_USAGE, listShortfalls, SHORTFALLS, type Shortfall } from "../../net/admin";
 import { usePaged } from "../../state/loading";
-import { formatMoney, formatTime } from "../../text/format";
+import { formatMoney, formatUtcTime } from "../../text/format";
 import { t } from "../../text/i18n";
 import { SpendReport } from "../account/SpendReport";
 import { CsvLink, PagedTable, Section, type Column } from "../ui/layout";
@@ -9,7 +9,7 @@ function Shortfalls() {
   const shortfalls = usePaged(listShortfalls);
   if (!shortfalls.value?.length && !shortfalls.error) return null;
   const columns: Column<Shortfall>[] = [
-    { title: t("When"), class: "nowrap", cell: (each) => formatTime(each.created_at) },
+    { title: t("When"), class: "nowrap", cell: (each) => formatUtcTime(each.created_at) },
     { title: t("Account"), cell: (each) => each.account_name },
     { title: t("Model"), cell: (each) => each.model },
     { title: t("Amount"), class: "right", cell: (each) => formatMoney(each.shortfall) },

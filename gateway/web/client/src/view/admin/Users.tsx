@@ -2,7 +2,7 @@ import { Link, UserPlus } from "lucide-preact";
 import { createUser, issueLink, type Account } from "../../net/admin";
 import { getSignInOptions } from "../../net/session";
 import { membersOf, type Member } from "../../net/team";
-import { useResource, type Paged } from "../../state/loading";
+import { useResource } from "../../state/loading";
 import { attempt } from "../../state/toasts";
 import { formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
@@ -28,12 +28,7 @@ async function showLink({ id, name }: Member) {
   showDialog({ title: t("Sign-in link"), content });
 }
 
-export function Users(props: {
-  account: Account;
-  reloadAccount: () => void;
-  members: Paged<Member>;
-}) {
-  const { account, members } = props;
+export function Users({ account }: { account: Account }) {
   const hasLinks = useResource(getSignInOptions).value?.passwords !== false;
   const invite = () =>
     showForm({
@@ -45,7 +40,6 @@ export function Users(props: {
           is_admin: field("admin") !== "",
           is_manager: field("manager") !== "",
         });
-        members.reload();
         await showLink(user);
       },
       children: (
@@ -69,5 +63,5 @@ export function Users(props: {
         </Button>
       ),
   };
-  return <Members {...props} calls={membersOf(account.id)} forAdmin={forAdmin} />;
+  return <Members account={account} calls={membersOf(account.id)} forAdmin={forAdmin} />;
 }

@@ -1,8 +1,9 @@
 import { Plus, Ticket, Trash2 } from "lucide-preact";
 import { issueVouchers, listVouchers, revokeVoucher, type Voucher } from "../../net/admin";
 import { usePaged } from "../../state/loading";
-import { formatMoney, formatTime } from "../../text/format";
+import { formatExactMoney, formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
+import { ExpiryField, readExpiry } from "../account/expiry";
 import { readAmount, readCount } from "../account/typedNumbers";
 import { Badge, Button, IconButton } from "../ui/controls";
 import { confirmLoss, showDialog, showForm } from "../ui/dialogs";
@@ -16,7 +17,7 @@ async function issue(field: Fields, isConfirmedRepeat: boolean) {
     amount: readAmount(field("amount")),
     count: readCount(field("count")),
     note: field("note"),
-    expires_at: field("expires_at") || null,
+    expires_at: readExpiry(field),
     confirm_repeat: isConfirmedRepeat,
   });
   const content = (
@@ -52,26 +53,28 @@ export function VouchersPage() {
           t(
             "The same vouchers were made in the last 20 hours. If their codes were lost, revoke them.",
           ),
-          (isConfirmedRepeat) => issue(field, isConfirmedRepeat).finally(vouchers.reload),
+          (isConfirmedRepeat) => issue(field, isConfirmedRepeat),
         ),
       children: (
-        <div class="field-grid">
-          <AmountField name="amount" label={t("Amount")} />
-          <Field name="count" type="number" label={t("How many")} initial="1" />
+        <>
+          <div class="field-grid">
+            <AmountField name="amount" label={t("Amount")} />
+            <Field name="count" type="number" label={t("How many")} initial="1" />
+          </div>
           <Field name="note" label={t("Note")} isOptional />
-          <Field name="expires_at" type="date" label={t("Expires")} isOptional />
-        </div>
+          <ExpiryField />
+        </>
       ),
     });
   const revoke = ({ id, hint }: Voucher) =>
     confirmLoss(
       hint ? t("Revoke {name}?", { name: `…${hint}` }) : t("Revoke this voucher?"),
       t("This cannot be undone."),
-      () => revokeVoucher(id).then(vouchers.reload),
+      () => revokeVoucher(id),
     );
   const columns: Column<Voucher>[] = [
     { title: t("Voucher code"), class: "nowrap", cell: ({ hint }) => hint && <code>…{hint}</code> },
-    { title: t("Amount"), cell: (voucher) => formatMoney(voucher.amount) },
+    { title: t("Amount"), cell: (voucher) => formatExactMoney(voucher.amount) },
     { title: t("Status"), cell: Status },
     { title: t("Redeemed by"), cell: redeemerOf },
     { title: t("Note"), cell: (voucher) => voucher.note || null },

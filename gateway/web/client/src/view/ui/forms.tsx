@@ -1,6 +1,8 @@
 import type { ComponentChildren, TargetedSubmitEvent } from "preact";
 import { useId } from "preact/hooks";
+import { ApiError } from "../../net/http";
 import { useAction } from "../../state/loading";
+import { aboutField, explain } from "../../text/errors";
 import { t } from "../../text/i18n";
 import { Button } from "./controls";
 import { Problem } from "./states";
@@ -16,17 +18,61 @@ export interface FormProps {
   children: ComponentChildren;
 }
 
-/** What was typed stays when the server refuses it. */
+type Control = HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement;
+
+const controlsOf = (form: HTMLFormElement) => [
+  ...form.querySelectorAll<Control>("input, textarea, select"),
+];
+const labelOf = (control: Control) => control.labels?.[0]?.textContent ?? control.ariaLabel ?? "";
+
+/** The browser would say it in its own language, which need not be the page's. */
+function problemOf(control: Control): string {
+  const { valueMissing, tooShort, badInput } = control.validity;
+  if (valueMissing && !badInput) return t("is required");
+  if (!tooShort) return t("is not valid");
+  return t("needs at least {least} characters", { least: control.getAttribute("minlength")! });
+}
+
+/** The API's name can say more than the form's, as in "member_spending_cap" or "hosts[2]". */
+function controlFor(form: HTMLFormElement, apiField: string): Control | undefined {
+  const field = apiField.replace(/[[.].*/, "");
+  const controls = controlsOf(form).filter(({ name }) => name);
+  return (
+    controls.find(({ name }) => name === field) ??
+    controls.find(({ name }) => field.endsWith(`_${name}`))
+  );
+}
+
+function blame(control: Control, explanation: string): Error {
+  control.setAttribute("aria-invalid", "true");
+  control.focus();
+  return new Error(explanation);
+}
+
+async function checkAndSubmit(form: HTMLFormElement, onSubmit: FormProps["onSubmit"]) {
+  const controls = controlsOf(form);
+  for (const control of controls) control.removeAttribute("aria-invalid");
+  const invalid = controls.find((control) => !control.checkValidity());
+  if (invalid) throw blame(invalid, aboutField(labelOf(invalid), problemOf(invalid)));
+  const data = new FormData(form);
+  try {
+    await onSubmit((name) => (data.get(name) as string | null) ?? "", form);
+  } catch (error) {
+    const refused = error instanceof ApiError && controlFor(form, error.field);
+    throw refused ? blame(refused, explain(error, labelOf(refused))) : error;
+  }
+}
+
+/** What was typed stays when it is refused, and the field at fault gets the focus. */
 export function Form({ submit, isDangerous, onSubmit, onCancel, children }: FormProps) {
   const action = useAction();
   function send(event: TargetedSubmitEvent<HTMLFormElement>) {
     event.preventDefault();
     const form = event.currentTarget;
-    const data = new FormData(form);
-    action.run(() => onSubmit((name) => (data.get(name) as string | null) ?? "", form));
+    action.run(() => checkAndSubmit(form, onSubmit));
   }
   return (
-    <form class="form" onSubmit={send}>
+    <form class="form" noValidate onSubmit={send}>
       {children}
       <Problem error={action.error} />
       <div class="actions">
@@ -55,6 +101,7 @@ interface InputProps extends FieldProps {
   minLength?: number;
   maxLength?: number;
   pattern?: string;
+  max?: string;
   list?: string;
 }
 

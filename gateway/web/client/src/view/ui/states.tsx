@@ -57,6 +57,10 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: Compo
 
 export function Loaded<T>(props: { from: Resource<T>; children: (value: T) => ComponentChildren }) {
   const { value, error, reload } = props.from;
-  if (error) return <Problem error={error} retry={reload} />;
-  return value === undefined ? <Waiting /> : <>{props.children(value)}</>;
+  return (
+    <>
+      <Problem error={error} retry={reload} />
+      {value === undefined ? !error && <Waiting /> : props.children(value)}
+    </>
+  );
 }
