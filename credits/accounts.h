@@ -68,15 +68,6 @@ struct AccountChange {
   std::optional<Allowance> for_new_members;
 };
 
-struct AuditEvent {
-  std::int64_t number = 0;
-  UnixMillis time = 0;
-  std::string actor;
-  std::string action;
-  std::string target;
-  Json details;
-};
-
 // Thread-safe and cheap to make: all state is in the database, so commands can use it too. Each
 // change is written together with its audit event. What is deleted is kNotFound.
 class Accounts {
@@ -105,7 +96,7 @@ class Accounts {
   Result<User> get_user(std::string_view user_id);
   Result<Page<User>> list_users(std::string_view account, const PageRequest& page,
                                 const std::string& asker = kAdminReports);
-  // Revokes the user's keys. A default user goes only with its account.
+  // Revokes the user's keys. A default user that a person has named is replaced by a new one.
   Status remove_user(const Actor& actor, std::string_view user_id);
 
   // kForbidden unless the caller manages their account, and has no key with limits.
@@ -123,8 +114,6 @@ class Accounts {
   // `action` is like "provider_key.set". The details must hold no secret.
   Status audit(const Actor& actor, std::string_view action, std::string_view target,
                const Json& details = {});
-  // Newest first.
-  Result<Page<AuditEvent>> audit_log(const PageRequest& page);
 
  private:
   Database* database_;
