@@ -1,4 +1,4 @@
-"""`auto`, through the API, the admin routes and the command line."""
+"""`auto` by its table, through the API, the admin routes and the command line."""
 
 import json
 import signal
@@ -27,6 +27,13 @@ PIXEL = (
     "YPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 )
 IMAGE = [{"type": "text", "text": CODE}, {"type": "image_url", "image_url": {"url": PIXEL}}]
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory, stand_in):
+    config = NO_RETRIES + "[routing]\nuse_evidence = false\n[sandbox]\npool_size = 0\n"
+    with Gateway(tmp_path_factory.mktemp("gateway"), config, stand_in.env) as running:
+        yield running
 
 
 def request(content, model="auto", before=(), **fields):
@@ -180,9 +187,10 @@ def test_the_operator_changes_part_of_the_table(tmp_path, providers):
     )
     with Gateway(tmp_path, config, providers.env) as gateway, gateway.new_user() as user:
         assert route(user, CODE)["model"] == "local/tiny"
-        assert route(user, MATHS)["model"].startswith("anthropic/")
+        assert "LiveBench" in route(user, MATHS)["reason"]
         table = gateway.admin.call("GET", "/admin/routing")
         assert table["tasks"]["code"]["families"] == ["mine"]
+        assert table["tasks"]["code"]["chosen_by"] == "table"
         assert table["current"]["code"]["strong"] == "local/tiny"
         assert table["current"]["simple"]["light"] == table["families"]["deepseek"]["light"][0]
         assert json.loads(gateway.run("route", "--json", CODE).stdout)["model"] == "local/tiny"

@@ -67,4 +67,10 @@ export const answers = {
   "You shared an output with the model.": "Has compartido un resultado con el modelo.",
   "Your sign-in has ended. Sign in again, and what you were writing will be there.":
     "Tu sesión ha terminado. Vuelve a entrar y encontrarás lo que estabas escribiendo.",
+  "The MCP server cannot be used. Check its address and its header.":
+    "No se puede usar el servidor MCP. Comprueba su dirección y su cabecera.",
+  "You have as many projects as you can. Delete one first.":
+    "Ya tienes el máximo de proyectos. Elimina uno antes.",
+  "Your account excludes every vendor that Auto could use.":
+    "Tu cuenta excluye a todos los proveedores que Auto podría usar.",
 };

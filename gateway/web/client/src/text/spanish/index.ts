@@ -1,6 +1,9 @@
 import { accounts } from "./accounts";
 import { answers } from "./answers";
+import { audit } from "./audit";
 import { chat } from "./chat";
+import { errors } from "./errors";
+import { figures } from "./figures";
 import { models } from "./models";
 import { personal } from "./personal";
 import { routing } from "./routing";
@@ -14,4 +17,7 @@ export const spanish = {
   ...team,
   ...answers,
   ...routing,
+  ...audit,
+  ...errors,
+  ...figures,
 };

@@ -8,7 +8,7 @@ import {
   type Routing,
   type Tier,
 } from "../../net/routing";
-import { useResource } from "../../state/loading";
+import { useLiveResource } from "../../state/loading";
 import { modelName } from "../../state/models";
 import { formatCompact, formatNumber } from "../../text/format";
 import { t, type Phrase } from "../../text/i18n";
@@ -96,7 +96,7 @@ function RoutingTable({ tasks, current, media, long_context }: Routing) {
 }
 
 function AccountChoice({ onChoose }: { onChoose: (id: string) => void }) {
-  const accounts = useResource(() => getAll<{ id: string; name: string }>("/admin/accounts"));
+  const accounts = useLiveResource(() => getAll<{ id: string; name: string }>("/admin/accounts"));
   const options = (accounts.value ?? []).map(({ id, name }): [string, string] => [id, name]);
   return (
     <div class="narrow" onChange={({ target }) => onChoose((target as HTMLSelectElement).value)}>
@@ -112,7 +112,10 @@ function AccountChoice({ onChoose }: { onChoose: (id: string) => void }) {
 
 export function RoutingPage() {
   const [accountId, setAccountId] = useState("");
-  const all = useResource(() => Promise.all([getRouting(), getEvidence(accountId)]), [accountId]);
+  const all = useLiveResource(
+    () => Promise.all([getRouting(), getEvidence(accountId)]),
+    [accountId],
+  );
   return (
     <>
       <AccountChoice onChoose={setAccountId} />
@@ -121,7 +124,7 @@ export function RoutingPage() {
           <>
             <Prospects evidence={evidence} routing={routing} />
             <Choices evidence={evidence} routing={routing} />
-            {accountId && <Preferences accountId={accountId} onSaved={all.reload} />}
+            {accountId && <Preferences accountId={accountId} />}
             <Trial accountId={accountId} />
             <Evaluations rows={evidence.evaluations} />
             <Section

@@ -5,7 +5,7 @@ import {
   saveToolServer,
   type ToolServer,
 } from "../../net/toolServers";
-import { useResource } from "../../state/loading";
+import { useLiveResource } from "../../state/loading";
 import { attempt } from "../../state/toasts";
 import { t } from "../../text/i18n";
 import { Button, IconButton } from "../ui/controls";
@@ -39,9 +39,9 @@ const namesOf = ({ tools }: ToolServer, isReadOnly: boolean) =>
   tools.flatMap((tool) => (tool.read_only === isReadOnly ? [tool.name] : [])).join(", ") || "–";
 
 export function ToolServers({ accountId }: { accountId: string }) {
-  const servers = useResource(() => listToolServers(accountId), [accountId]);
+  const servers = useLiveResource(() => listToolServers(accountId), [accountId]);
   const save = (name: string, url: string, header?: string) =>
-    saveToolServer(accountId, name, url, header).then(servers.reload);
+    saveToolServer(accountId, name, url, header);
   const add = () =>
     showForm({
       title: t("Add an MCP server"),
@@ -51,7 +51,7 @@ export function ToolServers({ accountId }: { accountId: string }) {
     });
   const remove = (name: string) =>
     confirmLoss(t("Remove {name}", { name }), t("Its tools can no longer be called."), () =>
-      deleteToolServer(accountId, name).then(servers.reload),
+      deleteToolServer(accountId, name),
     );
   const columns: Column<ToolServer>[] = [
     { title: t("Name"), cell: ({ name }) => name },

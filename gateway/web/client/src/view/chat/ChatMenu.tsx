@@ -1,4 +1,4 @@
-import { Braces, FileDown, Folder, FolderCog, Pencil, Trash2 } from "lucide-preact";
+import { Braces, FileDown, Folder, FolderCog, FolderOpen, Pencil, Trash2 } from "lucide-preact";
 import { getConversation } from "../../net/conversations";
 import { isNamed, listWorkspaces } from "../../net/workspaces";
 import type { Chat } from "../../state/chat";
@@ -7,6 +7,7 @@ import { navigate } from "../../state/route";
 import { attempt } from "../../state/toasts";
 import { toMarkdown } from "../../text/export";
 import { t } from "../../text/i18n";
+import { moveToProject } from "../projects/moveToProject";
 import { saveText } from "../ui/browser";
 import { confirmLoss, showForm } from "../ui/dialogs";
 import { Field } from "../ui/forms";
@@ -89,6 +90,7 @@ function itemsOf(chat: Chat): MenuItem[] {
     { icon: Pencil, label: t("Rename"), onChoose: () => rename(chat, conversation.title) },
     { icon: Folder, label: t("Show files"), onChoose: showFiles },
     workspace,
+    { icon: FolderOpen, label: t("Move to a project"), onChoose: () => moveToProject(chat) },
     { icon: FileDown, label: t("Export as Markdown"), onChoose: saveMarkdown },
     { icon: Braces, label: t("Export as JSON"), onChoose: () => attempt(saveJson()) },
     { icon: Trash2, label: t("Delete"), onChoose: remove, isDangerous: true },

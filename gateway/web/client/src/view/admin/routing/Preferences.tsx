@@ -6,7 +6,7 @@ import { Field, Form, SelectField, type Fields } from "../../ui/forms";
 import { Section } from "../../ui/layout";
 import { Loaded } from "../../ui/states";
 
-export function Preferences({ accountId, onSaved }: { accountId: string; onSaved: () => void }) {
+export function Preferences({ accountId }: { accountId: string }) {
   const stored = useResource(() => getPreferences(accountId), [accountId]);
   async function save(field: Fields) {
     await setPreferences(accountId, {
@@ -16,7 +16,6 @@ export function Preferences({ accountId, onSaved }: { accountId: string; onSaved
       explore: field("explore") === "yes",
     });
     notify(t("Saved."));
-    onSaved();
   }
   return (
     <Section title={t("This account's wishes")}>
