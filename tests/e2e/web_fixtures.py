@@ -11,20 +11,16 @@ DESKTOP = {"width": 1280, "height": 860}
 PATIENCE_MS = int(os.environ.get("SANDGATE_TEST_PATIENCE_MS", "60000"))
 
 
-def launch_chromium(playwright):
+# Not for the session: while Playwright runs, other tests could not start an event loop.
+@pytest.fixture(scope="module")
+def browser():
     path = next(
         filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
     )
     assert path, "these tests need Chromium on PATH"
-    return playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
-
-
-# Not for the session: while Playwright runs, other tests could not start an event loop.
-@pytest.fixture(scope="module")
-def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield launch_chromium(playwright)
+        yield playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
 
 
 @pytest.fixture

@@ -58,17 +58,17 @@ Result<credits::Key> make_key(const Invocation& call, Database& database, NanoCr
                                         .spending_cap = budget});
 }
 
-void add_marks(const routing::MarkedQuestion& marked, const router::Router& router,
-               const std::string& name, std::vector<router::TrialRow>& rows) {
+void add_marks(const routing::MarkedQuestion& marked, const std::string& name,
+               std::vector<router::TrialRow>& rows) {
   for (const routing::Mark& mark : marked.marks) {
-    const std::string model = router.counted_as(mark.model);
     auto row = std::ranges::find_if(rows, [&](const router::TrialRow& each) {
-      return each.task == marked.task && each.model == model;
+      return each.task == marked.task && each.model == mark.model;
     });
     if (row == rows.end()) {
-      row = rows.insert(
-          row,
-          {.name = name, .task = marked.task, .model = model, .created_at = system_clock().now()});
+      row = rows.insert(row, {.name = name,
+                              .task = marked.task,
+                              .model = mark.model,
+                              .created_at = system_clock().now()});
     }
     row->counts.prompts += 1;
     row->counts.failed += mark.has_passed ? 0 : 1;
@@ -106,14 +106,15 @@ Status evaluate(const Invocation& call) {
   const std::string name = repair_utf8(std::filesystem::path(call.value("FILE")).stem().string());
 
   TRY(const credits::Key key, make_key(call, *database, budget));
-  routing::Examiner examiner(url_of_server(call), key.secret, catalogue, named_models(call));
+  routing::Examiner examiner(url_of_server(call), key.secret, catalogue, router,
+                             named_models(call));
   std::vector<router::TrialRow> rows;
   Status status;
   std::size_t done = 0;
   // A prompt counts only once every model has had it, so that all are compared on the same ones.
   while (status && done < questions.size()) {
     if (const auto marked = examiner.examine(questions[done])) {
-      add_marks(*marked, router, name, rows);
+      add_marks(*marked, name, rows);
       status = router::save_trials(*database, rows);
       ++done;
     } else {

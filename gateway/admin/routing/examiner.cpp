@@ -6,7 +6,6 @@
 
 #include "credits/amount.h"
 #include "router/evidence/efforts.h"
-#include "router/router.h"
 
 namespace sandgate::routing {
 namespace {
@@ -62,8 +61,9 @@ Result<Json> Examiner::post(const std::string& path, const Json& body) {
 Result<std::vector<std::string>> Examiner::candidates(const Question& question,
                                                       MarkedQuestion& marked) {
   std::vector<std::string> models;
-  const auto add = [&models](const Json& id) {
-    if (std::ranges::count(models, id.as_string()) == 0) {
+  const auto add = [&](const Json& id) {
+    const auto counted_as = [this](const std::string& model) { return router_.counted_as(model); };
+    if (std::ranges::count(models, counted_as(id.as_string()), counted_as) == 0) {
       models.push_back(id.as_string());
     }
   };
@@ -108,7 +108,7 @@ Result<Mark> Examiner::ask(const std::string& model, const Question& question,
       reply["usage"]["completion_tokens"].as_int() < cap) {
     return fail(Code::kNoCredit, "The budget cut an answer short");
   }
-  Mark mark{.model = reply["sandgate"]["route"]["model"].as_string(),
+  Mark mark{.model = router_.counted_as(reply["sandgate"]["route"]["model"].as_string()),
             .cost = credits::credits_from_json(reply["usage"]["cost"], "cost").value_or(0)};
   const std::string& answer = choice["message"]["content"].as_string();
   mark.has_passed = question.expected.empty() || ends_with_answer(answer, question.expected);

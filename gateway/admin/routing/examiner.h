@@ -9,11 +9,12 @@
 #include "gateway/admin/routing/exam.h"
 #include "gateway/http/client/blocking_client.h"
 #include "router/catalogue.h"
+#include "router/router.h"
 
 namespace sandgate::routing {
 
 struct Mark {
-  std::string model;
+  std::string model;  // As its results are counted.
   bool has_passed = false;
   NanoCredits cost = 0;
 };
@@ -28,10 +29,11 @@ class Examiner {
  public:
   // With no `models`, each prompt goes to those that the three modes would choose or fall back on.
   Examiner(std::string url, std::string key, const router::Catalogue& catalogue,
-           std::vector<std::string> models)
+           const router::Router& router, std::vector<std::string> models)
       : url_(std::move(url)),
         key_(std::move(key)),
         catalogue_(catalogue),
+        router_(router),
         models_(std::move(models)) {}
 
   // kNoCredit once the budget does not cover a whole answer.
@@ -46,6 +48,7 @@ class Examiner {
   std::string url_;
   std::string key_;
   const router::Catalogue& catalogue_;
+  const router::Router& router_;
   std::vector<std::string> models_;
   http::BlockingClient client_;
 };

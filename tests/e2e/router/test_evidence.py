@@ -203,7 +203,8 @@ def test_a_coding_agent_is_routed_by_the_results_of_agents(user, providers):
     body = {**request("thanks, go on"), "tools": tools, "max_tokens": 32_000}
     route = user.call("POST", "/v1/messages", body)["sandgate"]["route"]
     assert route["reason"].startswith("code_review (a coding agent)")
-    assert route["effort"] == "high"
+    assert route["difficulty"] >= 0.65
+    assert "LiveBench" in route["reason"]
 
 
 def test_the_report_adds_up_with_the_ledger_and_holds_no_prompt(gateway, user, providers):

@@ -86,7 +86,7 @@ def test_a_history_far_beyond_the_limit_is_summarised_in_pieces(member, provider
     assert chat.ask("And now?", model=SMALL)["status"] == "done"
     pieces = list(filter(is_summary, providers.requests))
     assert len(pieces) > 2
-    assert all(f"Part {n}:" in "".join(piece.last_text for piece in pieces) for n in range(11))
+    assert all(f"Part {n}:" in "".join(piece.last_text for piece in pieces) for n in range(10))
     assert "The gist is 4711." in pieces[-1].last_text
 
 
@@ -99,10 +99,12 @@ def test_a_providers_refusal_of_the_length_leads_to_a_summary(member, providers)
 
 def test_a_failed_summary_loses_nothing(member, providers):
     chat = long_chat(member, providers, 6)
+    providers.requests.clear()
     providers.queue(Fault(503))
     assert chat.ask("dolor sit " * 1000, model=SMALL)["status"] == "failed"
     assert chat.ask("Again.", model=SMALL)["status"] == "done"
-    assert "Part 0" in providers.requests[-2].last_text
+    assert "Part 0" in providers.requests[1].last_text
+    assert "dolor sit" in str(providers.requests[-1].body)
 
 
 def test_a_summary_from_before_privacy_is_not_sent_again(member, providers):

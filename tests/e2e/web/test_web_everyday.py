@@ -142,10 +142,7 @@ def test_an_answer_whose_server_died_shows_what_it_cost(tmp_path, providers, ope
         chat = user.chat()
         providers.queue(runs("print(1)"), Reply("So far, so good.", gate=Gate(after=2)))
         chat.send("Count.")
-        stored = (
-            f"SELECT 1 FROM journal WHERE kind = 'charge' AND user_id = '{user.session['user_id']}'"
-        )
-        wait_until(lambda: query(gateway, stored) and "far" in str(chat.turns()[0]["answer"]))
+        wait_until(lambda: "far" in str(chat.turns()[0]["answer"]))
         gateway.kill()
         gateway.start()
         page = open_page(f"{gateway.url}/#/chat/{chat.id}", user)

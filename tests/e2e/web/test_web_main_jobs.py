@@ -1,16 +1,19 @@
 """The main jobs in another browser, and behind an HTTPS proxy."""
 
-import shutil
-
 import pytest
+from firefox import Firefox
 from harness import Gateway
 from https_proxy import example_nginx, make_certificate
-from playwright.sync_api import expect, sync_playwright
+from marionette_driver.keys import Keys
+from playwright.sync_api import expect
 from standin import NO_RETRIES, Gate, Reply, wait_until
 from web_client import PASSWORD, WebUser, runs
-from web_fixtures import PATIENCE_MS, launch_chromium
 from web_page import ask, button, drop_file, last_answer, message_box, send, serious_findings
 
+pytest_plugins = ["web_fixtures"]
+
+SALES = b"region,sales\nNorth,10\nSouth,25\n"
+VERDICT = r"The **south** leads, by \(x^2\)."
 REPORT = """\
 import matplotlib.pyplot as plt, pandas as pd
 totals = pd.read_csv("sales.csv").groupby("region").sales.sum()
@@ -28,25 +31,17 @@ def gateway(tmp_path_factory, stand_in):
         yield running
 
 
-@pytest.fixture
-def playwright():
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as running:
-        yield running
-
-
 def do_main_jobs(page, url, user, providers):
     faults = []
     page.on("pageerror", lambda error: faults.append(error.message))
-    page.set_default_timeout(PATIENCE_MS)
     page.goto(url)
     page.get_by_label("Username").fill(user.session["username"])
     page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
 
     message_box(page).wait_for()
-    providers.queue(runs(REPORT), Reply("The **south** leads, by \\(x^2\\)."))
-    drop_file(page, "sales.csv", b"region,sales\nNorth,10\nSouth,25\n")
+    providers.queue(runs(REPORT), Reply(VERDICT))
+    drop_file(page, "sales.csv", SALES)
     answer = ask(page, "Which region sells most?")
     expect(answer.locator(".output")).to_contain_text("total 35")
     expect(answer.locator("math")).to_be_visible()
@@ -77,22 +72,48 @@ def do_main_jobs(page, url, user, providers):
     assert faults == []
 
 
-def test_in_firefox(gateway, providers, playwright, tmp_path):
-    path = shutil.which("firefox-esr") or shutil.which("firefox")
-    assert path, "this test needs Firefox on PATH"
-    # This channel drives an ordinary Firefox, through WebDriver BiDi.
-    browser = playwright.firefox.launch(
-        channel="moz-firefox", executable_path=path, env={"HOME": str(tmp_path)}
-    )
-    do_main_jobs(browser.new_page(), gateway.url, WebUser.new(gateway), providers)
-    browser.close()
-
-
-def test_behind_an_https_proxy(gateway, providers, playwright, tmp_path):
+def test_behind_an_https_proxy(gateway, providers, browser, tmp_path):
     make_certificate(tmp_path)
-    browser = launch_chromium(playwright)
     page = browser.new_page(ignore_https_errors=True)
     with example_nginx(tmp_path, gateway) as url:
         do_main_jobs(page, url, WebUser.new(gateway), providers)
         assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
-        browser.close()
+        page.close()
+
+
+def test_in_firefox(gateway, providers, tmp_path):
+    user = WebUser.new(gateway)
+    with Firefox(tmp_path, gateway.url) as firefox:
+        firefox.find("[name=username]").send_keys(user.session["username"])
+        firefox.find("[name=password]").send_keys(PASSWORD + Keys.ENTER)
+
+        providers.queue(runs(REPORT), Reply(VERDICT))
+        firefox.drop("sales.csv", SALES)
+        firefox.find(".chip.sent")
+        firefox.send("Which region sells most?")
+        firefox.find(".receipt")
+        firefox.find(".output", "total 35")
+        firefox.find(".answer math")
+        chart = firefox.find(".chart img")
+        wait_until(lambda: chart.get_property("naturalWidth") > 100)
+        firefox.find(".table-preview")
+        firefox.find(".table-preview td", "South")
+
+        firefox.find("[aria-label='Edit and run']").click()
+        firefox.find("textarea.source").clear()
+        firefox.find("textarea.source").send_keys("print('twice', 2 * totals.sum())")
+        firefox.find(".editing .primary").click()
+        firefox.find(".output", "twice 70")
+
+        gate = Gate(after=2)
+        providers.queue(Reply("Word by word it comes.", gate=gate))
+        firefox.send("Slowly.")
+        firefox.find(".prose", "Word by")
+        firefox.find(".composer textarea").send_keys("A draft")
+        firefox.driver.refresh()
+        gate.open()
+        firefox.find(".prose", "Word by word it comes.")
+        assert firefox.find(".composer textarea").get_property("value") == "A draft"
+
+        firefox.find(".sidebar a[href='#/account/usage']").click()
+        firefox.find(".page table", "$")
