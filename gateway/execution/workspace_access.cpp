@@ -1,7 +1,9 @@
 #include "gateway/execution/workspace_access.h"
 
+#include <algorithm>
 #include <unordered_set>
 
+#include "common/id_time.h"
 #include "gateway/execution/files/file_store.h"
 
 namespace sandgate::execution {
@@ -33,19 +35,28 @@ Result<executor::WorkspaceRef> WorkspaceAccess::open(const Caller& caller,
     return fail(Code::kForbidden, "This name is kept for the sandboxes of /e2b.", "reserved_name");
   }
   const std::string id = conversation_id_for(name);
-  if (is_api_key(caller) && !id.empty()) {
-    TRY(const auto conversation, database_.read([&](Transaction& tx) {
-      return tx.query_one("SELECT 1 FROM conversations WHERE id = ?1 AND user_id = ?2",
-                          {id, caller.user_id});
-    }));
-    if (conversation) {
-      return fail(Code::kForbidden,
-                  "This workspace belongs to a web conversation, which an API key cannot open. To "
-                  "share files with a program, choose a named workspace in the conversation.",
-                  "conversation_workspace");
+  executor::WorkspaceRef workspace{.user_id = caller.user_id, .name = name};
+  if (id.empty()) {
+    return workspace;
+  }
+  TRY(const auto conversation, database_.read([&](Transaction& tx) {
+    return tx.query_one("SELECT 1 FROM conversations WHERE id = ?1 AND user_id = ?2",
+                        {id, caller.user_id});
+  }));
+  if (conversation && is_api_key(caller)) {
+    return fail(Code::kForbidden,
+                "This workspace belongs to a web conversation, which an API key cannot open. To "
+                "share files with a program, choose a named workspace in the conversation.",
+                "conversation_workspace");
+  }
+  // A page that still shows a deleted conversation must not bring its workspace back.
+  if (!conversation && !is_api_key(caller) && time_of_id(id)) {
+    TRY(const auto existing, workspaces_.list(caller.user_id));
+    if (std::ranges::find(existing, name, &executor::WorkspaceInfo::name) == existing.end()) {
+      return fail(Code::kNotFound, "There is no such conversation.", "conversation_not_found");
     }
   }
-  return executor::WorkspaceRef{.user_id = caller.user_id, .name = name};
+  return workspace;
 }
 
 Result<std::vector<executor::WorkspaceInfo>> WorkspaceAccess::visible_to(const Caller& caller) {

@@ -33,4 +33,5 @@ add_custom_command(
 
 sandgate_embed(sandgate_web web_pack "${stage}" "${stage}/web.pack")
 sandgate_embed(sandgate_web web_scripts "${CMAKE_CURRENT_LIST_DIR}"
+               "${CMAKE_CURRENT_LIST_DIR}/convert_document.py"
                "${CMAKE_CURRENT_LIST_DIR}/describe_tables.py")

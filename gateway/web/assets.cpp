@@ -13,14 +13,23 @@ namespace sandgate::web {
 namespace {
 
 constexpr std::string_view kPageName = "index.html";
+constexpr std::string_view kFrameName = "frame.html";
 constexpr std::string_view kNonceMark = "{{nonce}}";
 constexpr std::size_t kNonceLength = 24;
 
 // Scripts are allowed by nonce and not by 'self', because workspace files share this origin.
 constexpr std::string_view kPolicy =
     "default-src 'none'; script-src 'nonce-{}' 'strict-dynamic'; style-src 'self'; "
-    "img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types dompurify";
+    "img-src 'self' data:; font-src 'self'; connect-src 'self'; frame-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types dompurify";
+
+// Generated HTML inherits this. It may run any script that it holds, and load nothing.
+constexpr std::string_view kFramePolicy =
+    "sandbox allow-scripts allow-forms; default-src 'none'; "
+    "script-src 'unsafe-inline' 'unsafe-eval' data: blob:; style-src 'unsafe-inline' data:; "
+    "img-src data: blob:; media-src data: blob:; font-src data:; base-uri about:; "
+    "form-action 'none'; frame-ancestors 'self'";
 
 struct Asset {
   std::string name;
@@ -73,6 +82,18 @@ Status send_page(http::Exchange& exchange, const Asset& page) {
   return {};
 }
 
+Status send_frame(http::Exchange& exchange, const Asset& frame) {
+  exchange.set_header("Content-Security-Policy", kFramePolicy);
+  // These bar what the policy does not cover: WebRTC, and connections and look-ups made ahead.
+  exchange.set_header("Connection-Allowlist", "();webrtc=block");
+  exchange.set_header("X-DNS-Prefetch-Control", "off");
+  exchange.set_header("Cache-Control", "no-store");
+  exchange.set_header("Referrer-Policy", "no-referrer");
+  exchange.set_header("X-Content-Type-Options", "nosniff");
+  exchange.send(200, frame.type, frame.plain);
+  return {};
+}
+
 Status send_asset(http::Exchange& exchange, const std::vector<Asset>& assets) {
   TRY(const Asset* asset, find_asset(assets, "assets/" + exchange.parameter("name")));
   const bool use_gzip =
@@ -95,6 +116,9 @@ Status add_asset_routes(http::Routes& routes) {
   TRY(const Asset* page, find_asset(assets, kPageName));
   routes.add({"GET", "/", http::Access::kPublic, "The web chat and admin console",
               [page = *page](http::Exchange& exchange) { return send_page(exchange, page); }});
+  TRY(const Asset* frame, find_asset(assets, kFrameName));
+  routes.add({"GET", "/web/frame", http::Access::kPublic, "The frame that isolates generated HTML",
+              [frame = *frame](http::Exchange& exchange) { return send_frame(exchange, frame); }});
   routes.add({"GET", "/assets/{name}", http::Access::kPublic, "A script, style or font of the page",
               [assets = std::move(assets)](http::Exchange& exchange) {
                 return send_asset(exchange, assets);

@@ -1,6 +1,9 @@
-// The routes with which the page shows a conversation's files.
+// The routes with which the page shows files.
 #pragma once
 
+#include <string>
+
+#include "common/json_fields.h"
 #include "gateway/http/routes.h"
 #include "gateway/web/kept_files.h"
 
@@ -17,7 +20,10 @@ class FileRoutes {
  private:
   Status send_copy(http::Exchange& exchange, const Conversation& conversation);
   Status send_excerpt(http::Exchange& exchange, const Conversation& conversation);
-  Status mask(http::Exchange& exchange, const Conversation& conversation);
+  Status mask(http::Exchange& exchange);
+  Status send_preview(http::Exchange& exchange);
+  Result<std::string> read_copy(http::Exchange& exchange, const JsonFields& fields);
+  Result<std::string> read_current(http::Exchange& exchange, const JsonFields& fields);
 
   execution::CodeRunner* runner_;
   ConversationStore* store_;

@@ -60,6 +60,9 @@ class World:
             return example
         if path == "/web/sign-up":
             return {"username": self.username, "password": PASSWORD}
+        if path == "/web/previews":
+            page = f"/v1/workspaces/{example['workspace']}/files/{example['path']}"
+            self._as_member("PUT", page, "<p>Hello")
         if "username" in example:
             assert self.session  # Made first, since it voids the member's other links.
         return {

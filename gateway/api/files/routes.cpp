@@ -61,15 +61,24 @@ std::string from_cursor(const std::string& cursor) {
   return cursor.starts_with('/') ? percent_decode(cursor.substr(1)).value_or(cursor) : cursor;
 }
 
-executor::ByteSource body_of(http::Exchange& exchange) {
-  return [&exchange](const ByteSink& sink) -> Status {
+// A route's own parameter is always UTF-8, so `raw_path` stands in for a path that is not.
+std::string path_of(const http::Exchange& exchange) {
+  const std::string raw_path = exchange.query("raw_path");
+  return raw_path.empty() ? exchange.parameter("path") : raw_path;
+}
+
+executor::ByteSource body_of(const CodeParts& parts, http::Exchange& exchange) {
+  return [&parts, &exchange](const ByteSink& sink) -> Status {
     // Stored as it is, a form would be a broken file under the right name.
     if (to_lower(exchange.header("Content-Type")).starts_with("multipart/form-data")) {
       return fail(Code::kInvalid,
                   "Send the file's bytes as the body, not as a form: curl -T FILE URL.",
                   "multipart_upload");
     }
-    return exchange.stream_body(within_memory_budget(exchange, sink));
+    TRY_OK(exchange.stream_body(within_memory_budget(exchange, sink)));
+    // The workspace's conversation may have been deleted while the bytes came.
+    TRY_OK(workspace_of(parts, exchange));
+    return {};
   };
 }
 
@@ -136,7 +145,8 @@ Status upload(const CodeParts& parts, http::Exchange& exchange) {
   TRY(const WorkspaceRef workspace, workspace_of(parts, exchange));
   TRY(const executor::IfExists if_exists, if_exists_of(exchange));
   TRY(const executor::WrittenFile written,
-      parts.workspaces.write(workspace, exchange.parameter("path"), body_of(exchange), if_exists));
+      parts.workspaces.write(workspace, exchange.parameter("path"), body_of(parts, exchange),
+                             if_exists));
   Json reply = to_json(written.file);
   reply.set("replaced", written.replaced);
   exchange.send_json(reply);
@@ -145,14 +155,14 @@ Status upload(const CodeParts& parts, http::Exchange& exchange) {
 
 Status download(const CodeParts& parts, http::Exchange& exchange) {
   TRY(const WorkspaceRef workspace, workspace_of(parts, exchange));
-  return download_file(parts.workspaces, workspace, exchange.parameter("path"), exchange);
+  return download_file(parts.workspaces, workspace, path_of(exchange), exchange);
 }
 
 Status delete_file(const CodeParts& parts, http::Exchange& exchange) {
   TRY(const WorkspaceRef workspace, workspace_of(parts, exchange));
-  const std::string& path = exchange.parameter("path");
+  const std::string path = path_of(exchange);
   TRY_OK(parts.workspaces.remove_file(workspace, path));
-  exchange.send_json(Json::object({{"path", path}, {"deleted", true}}));
+  exchange.send_json(Json::object({{"path", repair_utf8(path)}, {"deleted", true}}));
   return {};
 }
 
@@ -179,7 +189,7 @@ Status import_archive(const CodeParts& parts, http::Exchange& exchange) {
       .name_encoding = exchange.query("encoding"),
       .hold_memory = [&](std::int64_t bytes) { return exchange.memory().grow(bytes); }};
   TRY(const executor::ImportSummary summary,
-      parts.workspaces.import_archive(workspace, options, body_of(exchange)));
+      parts.workspaces.import_archive(workspace, options, body_of(parts, exchange)));
   exchange.send_json(Json::object({{"files", summary.files},
                                    {"bytes", summary.bytes},
                                    {"replaced", Json::strings(summary.replaced)}}));
@@ -205,6 +215,9 @@ Json to_json(const WorkspaceFile& file) {
                             {"mime", is_folder ? "inode/directory" : execution::mime_of(file.path)},
                             {"mode", fmt::format("{:04o}", file.mode)},
                             {"modified_at", format_time(file.modified_at)}});
+  if (!is_valid_utf8(file.path)) {
+    json.set("raw_path", percent_encode(file.path, "/"));
+  }
   if (is_link) {
     json.set("target", file.link_target);
   }

@@ -24,6 +24,8 @@ const { outputFiles } = await build({
   target: ["es2022", "chrome111", "firefox115", "safari16.4"],
   charset: "utf8",
   loader: { ".woff2": "file", ".svg": "file" },
+  // The reader of workbooks looks for these modules of Node.js, and does without them.
+  external: ["fs/promises", "node:zlib"],
   logLevel: "warning",
   write: false,
 });
@@ -40,6 +42,7 @@ function hashedName(pattern) {
 }
 const page = readFileSync("src/index.html", "utf8").replace(/assets\/\w+-\*\.\w+/g, hashedName);
 assets.push({ name: "index.html", bytes: Buffer.from(page) });
+assets.push({ name: "frame.html", bytes: readFileSync("src/frame.html") });
 assets.sort((a, b) => (a.name < b.name ? -1 : 1));
 
 const index = [];

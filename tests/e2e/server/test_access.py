@@ -20,6 +20,7 @@ PUBLIC = {
     "GET /",
     "GET /assets/{name}",
     "POST /web/session",
+    "GET /web/frame",
     "GET /web/sign-in-options",
     "POST /web/sign-up",
     "DELETE /web/session",

@@ -7,7 +7,7 @@ from harness import Gateway
 from playwright.sync_api import expect
 from standin import Reply
 from web_client import WebUser, all_sent, briefing_of, query, runs, workbook
-from web_page import ask, button, download, drop_file, last_answer
+from web_page import ask, button, download, drop_file, finish_dialog, last_answer
 
 pytest_plugins = ["web_fixtures"]
 
@@ -61,6 +61,7 @@ def test_removing_an_attachment_leaves_the_older_file(gateway, member, open_page
     page = open_page(f"{gateway.url}/#/chat/{chat.id}", member)
     drop_file(page, "old.txt", b"dropped")
     page.locator(".chip.sent").get_by_role("button").click()
+    finish_dialog(page, "Confirm")
     ask(page, "What is there?")
     assert files_of(member, chat.workspace) == {"old.txt": b"before"}
 
@@ -94,8 +95,8 @@ def test_a_file_too_large_to_keep_is_called_the_current_version(page, providers)
     script = f"truncate -s {16 << 20} fits.bin; truncate -s {(16 << 20) + 1} large.bin"
     providers.queue(runs(script, "bash"), Reply("Made."))
     answer = ask(page, "Make them.")
-    expect(answer.get_by_role("link", name="large.bin")).to_contain_text("current version")
-    expect(answer.get_by_role("link", name="fits.bin")).not_to_contain_text("current version")
+    expect(answer.get_by_role("button", name="large.bin")).to_contain_text("current version")
+    expect(answer.get_by_role("button", name="fits.bin")).not_to_contain_text("current version")
 
 
 def test_copies_leave_room_for_messages_and_go_with_the_conversation(tmp_path, providers):

@@ -16,6 +16,8 @@ export interface FileInfo {
   path: string;
   size: number;
   mime: string;
+  /** The bytes of a path that is not UTF-8, percent-encoded. */
+  raw_path?: string;
 }
 
 export interface StoredFile extends FileInfo {
@@ -28,6 +30,12 @@ export interface Workspace {
   updated_at: string;
 }
 
+/** What a notebook would show, by media type, and the file that holds it, if one does. */
+export interface RichResult {
+  data: Record<string, unknown>;
+  file: string | null;
+}
+
 export interface ExecutionResult {
   status: string;
   exit_code: number;
@@ -35,6 +43,8 @@ export interface ExecutionResult {
   stderr: string;
   truncated: boolean;
   files: FileInfo[];
+  /** Absent in turns of the first release. */
+  results?: RichResult[];
   duration_ms: number;
   cost: string;
 }
@@ -47,10 +57,19 @@ export function conversationOf(workspace: string): string | undefined {
 
 export const isNamed = (workspace: string) => workspace !== "" && !conversationOf(workspace);
 
+const LONGEST_NAME_BYTES = 128;
+
+/** As the server has it. It cannot be asked, since a browser takes "." and ".." out of an address. */
+export const isWorkspaceName = (name: string) =>
+  /^(?!\.\.?$)[^/\p{Cc}]+$/u.test(name) &&
+  new TextEncoder().encode(name).length <= LONGEST_NAME_BYTES;
+
 const at = (workspace: string) => `/v1/workspaces/${encodeURIComponent(workspace)}`;
 
-export const fileUrl = (workspace: string, path: string) =>
-  `${at(workspace)}/files/${path.split("/").map(encodeURIComponent).join("/")}`;
+export function fileUrl(workspace: string, path: string, rawPath?: string) {
+  const url = `${at(workspace)}/files/${path.split("/").map(encodeURIComponent).join("/")}`;
+  return rawPath ? `${url}?raw_path=${rawPath}` : url;
+}
 export const exportUrl = (workspace: string) => `${at(workspace)}/export`;
 export const listWorkspaces = () => getAll<Workspace>("/v1/workspaces");
 export const deleteWorkspace = (workspace: string) => call("DELETE", at(workspace));
@@ -60,8 +79,14 @@ export async function namesStartingWith(workspace: string, prefix: string) {
   const query = { prefix, folders: "true", limit: 10_000 };
   return (await getAll<StoredFile>(`${at(workspace)}/files`, query)).map((file) => file.path);
 }
-export const deleteFile = (workspace: string, path: string) =>
-  call("DELETE", fileUrl(workspace, path));
+export const deleteFile = (workspace: string, path: string, rawPath?: string) =>
+  call("DELETE", fileUrl(workspace, path, rawPath));
+
+/** The titles of all conversations, by the name of their own workspace. */
+export async function conversationTitles() {
+  const all = await getAll<{ own_workspace: string; title: string }>("/web/conversations");
+  return new Map(all.map((each) => [each.own_workspace, each.title]));
+}
 
 /**
  * Fails with `file_exists` if the name is taken. It uses XMLHttpRequest, because fetch does not
@@ -104,6 +129,9 @@ export async function readStart(url: string, mostBytes: number) {
   return start.subarray(0, size);
 }
 
+// The model may have asked for a long run, and a person can stop theirs. The server's limit holds.
+const RUN_BY_HAND_S = 600;
+
 export async function runCode(
   program: { language: string; code: string; packages: string[] },
   place: { workspace: string; conversation: string },
@@ -111,7 +139,7 @@ export async function runCode(
   signal: AbortSignal,
 ): Promise<ExecutionResult> {
   const response = await send("POST", "/v1/executions", {
-    body: { ...program, ...place, stream: true },
+    body: { ...program, ...place, timeout_s: RUN_BY_HAND_S, stream: true },
     signal,
   });
   let result: ExecutionResult | undefined;

@@ -2,6 +2,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Execution } from "../net/conversations";
 import { runCode } from "../net/workspaces";
+import { noteFileChange } from "./fileChanges";
 import { refreshCredits } from "./session";
 
 const LONGEST_LIVE_OUTPUT = 64_000;
@@ -36,6 +37,7 @@ export function useRerun(workspace: string, conversation: string) {
       setRerun({ number, execution, isRunning: false, error: signal.aborted ? null : error });
     }
     refreshCredits();
+    noteFileChange();
   }
 
   return { rerun, start, stop };

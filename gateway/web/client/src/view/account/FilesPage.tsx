@@ -1,35 +1,55 @@
-import { Download, Folder, FolderOpen, MessageSquare, Plus, Trash2, Upload } from "lucide-preact";
-import { useMemo } from "preact/hooks";
+import {
+  Download,
+  Folder,
+  FolderOpen,
+  FolderUp,
+  MessageSquare,
+  Plus,
+  Trash2,
+  Upload,
+} from "lucide-preact";
 import * as api from "../../net/workspaces";
 import type { StoredFile, Workspace } from "../../net/workspaces";
-import { conversations } from "../../state/conversations";
-import { usePaged } from "../../state/loading";
+import { useFileChanges } from "../../state/fileChanges";
+import { usePaged, useResource } from "../../state/loading";
 import { navigate } from "../../state/route";
-import { Uploads } from "../../state/uploads";
+import { uploadsTo } from "../../state/workspaceUploads";
 import { formatSize, formatTime } from "../../text/format";
 import { t } from "../../text/i18n";
-import { FileIcon, UploadChips } from "../chat/FileChip";
+import { UploadChips } from "../chat/FileChip";
+import { DownloadButton, DownloadLink } from "../files/Download";
+import { FileName } from "../files/FileName";
+import { checkWorkspaceName, nameOf, workspaceNameRule } from "../files/names";
 import { Button, IconButton } from "../ui/controls";
 import { confirmLoss, showForm } from "../ui/dialogs";
 import { chooseFiles, DropZone } from "../ui/DropZone";
 import { Field } from "../ui/forms";
 import { actionsColumn, PagedTable, Section, type Column } from "../ui/layout";
-import { Empty } from "../ui/states";
+import { Empty, Notice } from "../ui/states";
 
 const pageOf = (workspace: string) => `#/account/files/${encodeURIComponent(workspace)}`;
 
-function titleOf(workspace: string): string {
-  const id = api.conversationOf(workspace);
-  if (!id) return workspace;
-  return conversations.value?.find((each) => each.id === id)?.title || t("A conversation's files");
+/** The sidebar's list will not do: it has only the newest conversations, or those of a search. */
+function useTitles() {
+  const titles = useResource(api.conversationTitles).value;
+  // A program may give its workspace a name that looks like a conversation's.
+  const conversationOf = (workspace: string) =>
+    titles?.has(workspace) === false ? undefined : api.conversationOf(workspace);
+  const titleOf = (workspace: string) =>
+    conversationOf(workspace) ? titles?.get(workspace) || t("A conversation's files") : workspace;
+  return { conversationOf, titleOf };
 }
 
 function startWorkspace() {
   showForm({
     title: t("New workspace"),
     submit: t("Continue"),
-    onSubmit: (field) => Promise.resolve(navigate(pageOf(field("name").trim()))),
-    children: <Field name="name" label={t("Workspace name")} pattern="[^\/]+" maxLength={64} />,
+    onSubmit(field) {
+      const name = field("name").trim();
+      checkWorkspaceName(name);
+      return Promise.resolve(navigate(pageOf(name)));
+    },
+    children: <Field name="name" label={t("Workspace name")} />,
   });
 }
 
@@ -37,6 +57,8 @@ function WorkspaceList() {
   const workspaces = usePaged(async () => ({
     data: (await api.listWorkspaces()).sort((a, b) => b.updated_at.localeCompare(a.updated_at)),
   }));
+  useFileChanges(workspaces.reload);
+  const { conversationOf, titleOf } = useTitles();
   const remove = (name: string) =>
     confirmLoss(
       t("Delete {name}?", { name: titleOf(name) }),
@@ -45,7 +67,7 @@ function WorkspaceList() {
     );
   const link = ({ name }: Workspace) => (
     <a class="with-icon" href={pageOf(name)}>
-      {api.isNamed(name) ? <Folder /> : <MessageSquare />}
+      {conversationOf(name) ? <MessageSquare /> : <Folder />}
       <bdi>{titleOf(name)}</bdi>
     </a>
   );
@@ -81,34 +103,29 @@ function WorkspaceList() {
 
 function FileList({ workspace }: { workspace: string }) {
   const files = usePaged((after) => api.listFiles(workspace, after));
-  const uploads = useMemo(() => new Uploads(() => Promise.resolve(workspace)), []);
-  async function upload(chosen: File[]) {
-    await uploads.add(chosen);
-    uploads.items.value
-      .filter((item) => item.status === "sent")
-      .forEach((item) => uploads.keep(item));
-    files.reload();
-  }
-  const onFiles = (chosen: File[]) => void upload(chosen);
-  const remove = (path: string) =>
-    confirmLoss(t("Delete {name}?", { name: path }), t("This cannot be undone."), () =>
-      api.deleteFile(workspace, path).then(files.reload),
+  useFileChanges(files.reload);
+  const { conversationOf, titleOf } = useTitles();
+  const uploads = uploadsTo(workspace);
+  const onFiles = (chosen: File[]) => void uploads.add(chosen);
+  const remove = (file: StoredFile) =>
+    confirmLoss(t("Delete {name}?", { name: nameOf(file) }), t("This cannot be undone."), () =>
+      api.deleteFile(workspace, file.path, file.raw_path).then(files.reload),
     );
-  const link = ({ path }: StoredFile) => (
-    <a class="with-icon" href={api.fileUrl(workspace, path)} download>
-      <FileIcon path={path} />
-      <bdi>{path}</bdi>
-    </a>
-  );
   const columns: Column<StoredFile>[] = [
-    { title: t("Name"), cell: link },
+    { title: t("Name"), cell: (file) => <FileName {...{ workspace, file }} among={files.value} /> },
     { title: t("Changed"), class: "nowrap", cell: (file) => formatTime(file.modified_at) },
     { title: t("Size"), class: "right", cell: (file) => formatSize(file.size) },
-    actionsColumn(({ path }) => (
-      <IconButton icon={Trash2} label={t("Delete")} onClick={() => remove(path)} />
+    actionsColumn((file) => (
+      <>
+        <DownloadButton
+          url={api.fileUrl(workspace, file.path, file.raw_path)}
+          path={nameOf(file)}
+        />
+        <IconButton icon={Trash2} label={t("Delete")} onClick={() => remove(file)} />
+      </>
     )),
   ];
-  const conversation = api.conversationOf(workspace);
+  const conversation = conversationOf(workspace);
   const actions = (
     <>
       {conversation && (
@@ -116,9 +133,12 @@ function FileList({ workspace }: { workspace: string }) {
           <MessageSquare /> {t("Chat")}
         </a>
       )}
-      <a class="button" href={api.exportUrl(workspace)} download>
+      <DownloadLink class="button" url={api.exportUrl(workspace)} path={`${workspace}.zip`}>
         <Download /> ZIP
-      </a>
+      </DownloadLink>
+      <Button icon={FolderUp} onClick={() => chooseFiles(onFiles, "folder")}>
+        {t("Upload a folder")}
+      </Button>
       <Button kind="primary" icon={Upload} onClick={() => chooseFiles(onFiles)}>
         {t("Upload")}
       </Button>
@@ -140,5 +160,7 @@ function FileList({ workspace }: { workspace: string }) {
 }
 
 export function FilesPage({ item }: { item: string }) {
-  return item ? <FileList workspace={item} /> : <WorkspaceList />;
+  if (!item) return <WorkspaceList />;
+  if (!api.isWorkspaceName(item)) return <Notice tone="bad">{workspaceNameRule()}</Notice>;
+  return <FileList workspace={item} />;
 }

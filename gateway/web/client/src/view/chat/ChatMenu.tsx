@@ -1,12 +1,11 @@
-import { Braces, FileDown, Folder, FolderCog, Pencil, Trash2 } from "lucide-preact";
+import { Braces, FileDown, Folder, FolderCog, NotebookText, Pencil, Trash2 } from "lucide-preact";
 import { getConversation } from "../../net/conversations";
 import { isNamed, listWorkspaces } from "../../net/workspaces";
 import type { Chat } from "../../state/chat";
 import { useResource } from "../../state/loading";
-import { navigate } from "../../state/route";
 import { attempt } from "../../state/toasts";
-import { toMarkdown } from "../../text/export";
 import { t } from "../../text/i18n";
+import { checkWorkspaceName } from "../files/names";
 import { saveText } from "../ui/browser";
 import { confirmLoss, showForm } from "../ui/dialogs";
 import { Field } from "../ui/forms";
@@ -44,7 +43,11 @@ export function chooseWorkspace(chat: Chat) {
   showForm({
     title: t("Choose a workspace"),
     submit: t("Save"),
-    onSubmit: (field) => chat.change({ workspace: field("workspace").trim() }),
+    async onSubmit(field) {
+      const workspace = field("workspace").trim();
+      if (workspace) checkWorkspaceName(workspace);
+      await chat.change({ workspace });
+    },
     children: <WorkspaceField initial={isNamed(current) ? current : ""} />,
   });
 }
@@ -58,7 +61,7 @@ function rename(chat: Chat, title: string) {
   });
 }
 
-function itemsOf(chat: Chat): MenuItem[] {
+function itemsOf(chat: Chat, showFiles: () => void): MenuItem[] {
   const conversation = chat.conversation.value;
   const workspace = {
     icon: FolderCog,
@@ -68,15 +71,10 @@ function itemsOf(chat: Chat): MenuItem[] {
   if (!conversation) return [workspace];
 
   const name = conversation.title || t("New chat");
-  const showFiles = () => navigate(`#/account/files/${encodeURIComponent(conversation.workspace)}`);
-  const saveMarkdown = () =>
-    saveText(
-      `${name}.md`,
-      toMarkdown(
-        conversation,
-        chat.path.value.map((node) => node.turn.value),
-      ),
-    );
+  const save = async (form: "saveMarkdown" | "saveNotebook") => {
+    const turns = chat.path.value.map((node) => node.turn.value);
+    await (await import("../files/exports"))[form](name, conversation.id, turns);
+  };
   const saveJson = async () =>
     saveText(`${name}.json`, JSON.stringify(await getConversation(conversation.id), null, 2));
   const remove = () =>
@@ -89,12 +87,21 @@ function itemsOf(chat: Chat): MenuItem[] {
     { icon: Pencil, label: t("Rename"), onChoose: () => rename(chat, conversation.title) },
     { icon: Folder, label: t("Show files"), onChoose: showFiles },
     workspace,
-    { icon: FileDown, label: t("Export as Markdown"), onChoose: saveMarkdown },
+    {
+      icon: FileDown,
+      label: t("Export as Markdown"),
+      onChoose: () => attempt(save("saveMarkdown")),
+    },
+    {
+      icon: NotebookText,
+      label: t("Export as a notebook"),
+      onChoose: () => attempt(save("saveNotebook")),
+    },
     { icon: Braces, label: t("Export as JSON"), onChoose: () => attempt(saveJson()) },
     { icon: Trash2, label: t("Delete"), onChoose: remove, isDangerous: true },
   ];
 }
 
-export function ChatMenu({ chat }: { chat: Chat }) {
-  return <Menu label={t("Conversation options")} items={itemsOf(chat)} />;
+export function ChatMenu({ chat, onShowFiles }: { chat: Chat; onShowFiles: () => void }) {
+  return <Menu label={t("Conversation options")} items={itemsOf(chat, onShowFiles)} />;
 }

@@ -1,12 +1,16 @@
-import { ChevronDown, Folder } from "lucide-preact";
+import { useSignal, type Signal } from "@preact/signals";
+import { ChevronDown, Folder, PanelRight } from "lucide-preact";
+import { useCallback } from "preact/hooks";
 import { isNamed } from "../../net/workspaces";
 import type { Chat } from "../../state/chat";
 import { modelName } from "../../state/models";
 import { preferredModel } from "../../state/preferences";
 import { credits, session } from "../../state/session";
 import { t } from "../../text/i18n";
+import { Later } from "../files/Later";
+import { PreviewContext, type PanelContent, type ShownFile } from "../files/opening";
 import { TopBar } from "../shell/TopBar";
-import { Button } from "../ui/controls";
+import { Button, IconButton } from "../ui/controls";
 import { DropZone } from "../ui/DropZone";
 import { Notice, Problem, Waiting } from "../ui/states";
 import { ChatMenu, chooseWorkspace } from "./ChatMenu";
@@ -16,7 +20,12 @@ import { pickModel } from "./ModelPicker";
 import { Thread } from "./Thread";
 import { Welcome } from "./Welcome";
 
-function ChatBar({ chat }: { chat: Chat }) {
+interface PanelProps {
+  chat: Chat;
+  panel: Signal<PanelContent>;
+}
+
+function ChatBar({ chat, panel }: PanelProps) {
   const { title, workspace = "" } = chat.conversation.value ?? {};
   const model = chat.model.value;
   const choose = (id: string) => (preferredModel.value = chat.chosenModel.value = id);
@@ -37,7 +46,15 @@ function ChatBar({ chat }: { chat: Chat }) {
         <span>{modelName(model)}</span>
         <ChevronDown />
       </button>
-      <ChatMenu chat={chat} />
+      {workspace && (
+        <IconButton
+          class="when-wide"
+          icon={PanelRight}
+          label={t("Files of this conversation")}
+          onClick={() => (panel.value = panel.value ? null : "list")}
+        />
+      )}
+      <ChatMenu chat={chat} onShowFiles={() => (panel.value = "list")} />
     </TopBar>
   );
 }
@@ -76,7 +93,18 @@ function Announcer({ chat }: { chat: Chat }) {
   );
 }
 
+function Panel({ chat, panel }: PanelProps) {
+  if (!panel.value) return null;
+  return (
+    <Later load={() => import("../files/FilePanel")}>
+      {({ FilePanel }) => <FilePanel chat={chat} content={panel} />}
+    </Later>
+  );
+}
+
 export function ChatPage({ chat }: { chat: Chat }) {
+  const panel = useSignal<PanelContent>(null);
+  const preview = useCallback((shown: ShownFile) => void (panel.value = shown), []);
   if (chat.isLoading.value || chat.loadError.value) {
     return (
       <>
@@ -88,14 +116,19 @@ export function ChatPage({ chat }: { chat: Chat }) {
     );
   }
   return (
-    <DropZone class="chat" onFiles={(files) => void chat.uploads.add(files)}>
-      <ChatBar chat={chat} />
-      {chat.path.value.length > 0 ? <Thread chat={chat} /> : <Welcome chat={chat} />}
-      <div class="dock column">
-        <Warnings chat={chat} />
-        <Composer chat={chat} />
-      </div>
-      <Announcer chat={chat} />
-    </DropZone>
+    <div class="beside-files">
+      <PreviewContext.Provider value={preview}>
+        <DropZone class="chat" onFiles={(files) => void chat.uploads.add(files)}>
+          <ChatBar chat={chat} panel={panel} />
+          {chat.path.value.length > 0 ? <Thread chat={chat} /> : <Welcome chat={chat} />}
+          <div class="dock column">
+            <Warnings chat={chat} />
+            <Composer chat={chat} />
+          </div>
+          <Announcer chat={chat} />
+        </DropZone>
+        <Panel chat={chat} panel={panel} />
+      </PreviewContext.Provider>
+    </div>
   );
 }

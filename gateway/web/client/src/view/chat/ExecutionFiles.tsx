@@ -1,9 +1,12 @@
-import { Download } from "lucide-preact";
 import { useContext, useState } from "preact/hooks";
 import { chartUrl, type Execution } from "../../net/conversations";
 import { fileUrl } from "../../net/workspaces";
 import { copiesOf, copyAmong } from "../../state/copies";
 import { t } from "../../text/i18n";
+import { figureOf, tableOf } from "../../text/results";
+import { DownloadButton } from "../files/Download";
+import { InteractiveChart } from "../files/InteractiveChart";
+import { ResultTable } from "../files/ResultTable";
 import { Button } from "../ui/controls";
 import { FileLink, isImage, isTable } from "./FileChip";
 import { PlaceContext, sourceOf } from "./place";
@@ -13,13 +16,10 @@ const FILES_AT_FIRST = 12;
 const MOST_PREVIEWS = 2;
 
 function Chart({ url, path }: { url: string; path: string }) {
-  const label = t("Download {name}", { name: path });
   return (
     <figure class="chart">
       <img src={url} alt={t("Chart: {name}", { name: path })} loading="lazy" />
-      <a class="icon-button" href={url} download={path} aria-label={label} title={label}>
-        <Download />
-      </a>
+      <DownloadButton url={url} path={path} />
     </figure>
   );
 }
@@ -30,7 +30,8 @@ export function ExecutionFiles({ execution, version }: { execution: Execution; v
   const { conversationId, workspace } = place;
   const [showsAll, setShowsAll] = useState(false);
   const files = execution.result?.files ?? [];
-  if (files.length === 0) return null;
+  const results = execution.result?.results ?? [];
+  if (files.length === 0 && results.length === 0) return null;
 
   const charts =
     execution.charts?.map(({ id, path }) => ({ path, url: chartUrl(conversationId, id) })) ??
@@ -43,6 +44,11 @@ export function ExecutionFiles({ execution, version }: { execution: Execution; v
   const others = files.filter((file) => !shown.includes(file.path));
   return (
     <>
+      {results.map((result) => {
+        const [table, figure] = [tableOf(result), figureOf(result)];
+        if (figure) return <InteractiveChart key={version} figure={figure} />;
+        return table && <ResultTable html={table} />;
+      })}
       {charts.map((chart) => (
         <Chart {...chart} />
       ))}

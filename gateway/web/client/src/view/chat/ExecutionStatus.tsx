@@ -3,6 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Execution } from "../../net/conversations";
 import { formatDuration, formatMoney } from "../../text/format";
 import { t } from "../../text/i18n";
+import { plainOutput } from "../../text/results";
 import { Spinner } from "../ui/states";
 
 const LANGUAGE_NAMES: Record<string, string> = { python: "Python", node: "Node.js", bash: "Bash" };
@@ -21,6 +22,7 @@ function verdict({ language: id, result }: Execution, isLive: boolean) {
   const language = LANGUAGE_NAMES[id] ?? id;
   if (!result && isLive) return [<Spinner />, t("Running {language}…", { language })];
   if (!result || result.status === "cancelled") return [<CircleSlash />, t("Stopped")];
+  if (result.status === "no_credit") return [<CircleSlash />, t("Not run: the credit ran out")];
   if (result.status === "ok")
     return [<CircleCheck class="good" />, t("Ran {language}", { language })];
   const reasons: Record<string, string> = {
@@ -39,7 +41,9 @@ export function ExecutionStatus({ execution, isLive }: { execution: Execution; i
       {icon}
       <strong>{words}</strong>
       <span class="muted">
-        {result && `${formatDuration(result.duration_ms)} · ${formatMoney(result.cost)}`}
+        {result &&
+          result.status !== "no_credit" &&
+          `${formatDuration(result.duration_ms)} · ${formatMoney(result.cost)}`}
         {!result && isLive && <Stopwatch />}
       </span>
     </span>
@@ -51,10 +55,11 @@ export function ExecutionOutput({ execution: { output, result } }: { execution: 
   useLayoutEffect(() => {
     if (!result) element.current?.scrollTo(0, element.current.scrollHeight);
   }, [output]);
-  if (!(result ? result.stdout || result.stderr : output)) return null;
+  const text = result ? plainOutput(result) : output;
+  if (!text && !result?.stderr) return null;
   return (
     <pre ref={element} class="output" tabIndex={0}>
-      {result ? result.stdout : output}
+      {text}
       {result?.stderr && <span class="stderr">{result.stderr}</span>}
       {result?.truncated && (
         <span class="muted">{`\n${t("The middle of this output was left out.")}`}</span>

@@ -1,15 +1,21 @@
-import { CircleAlert, Download, FileText, Image, Sheet, X } from "lucide-preact";
+import { CircleAlert, FileText, Image, Sheet, X } from "lucide-preact";
+import { useContext } from "preact/hooks";
+import type { FileSource } from "../../net/previews";
 import type { FileInfo } from "../../net/workspaces";
-import type { Uploads } from "../../state/uploads";
+import type { Upload, Uploads } from "../../state/uploads";
 import { formatSize } from "../../text/format";
 import { t } from "../../text/i18n";
+import { DownloadButton } from "../files/Download";
+import { kindOf } from "../files/kinds";
+import { PreviewContext } from "../files/opening";
 import { IconButton } from "../ui/controls";
-import { baseName, type FileSource } from "./place";
+import { confirmLoss } from "../ui/dialogs";
+import { PlaceContext, sourceOf } from "./place";
 
 type Named = Pick<FileInfo, "path">;
 
-export const isImage = ({ path }: Named) => /\.(png|jpe?g|gif|webp|svg)$/i.test(path);
-export const isTable = ({ path }: Named) => /\.(csv|tsv|xlsx)$/i.test(path);
+export const isImage = ({ path }: Named) => kindOf(path) === "image";
+export const isTable = ({ path }: Named) => ["delimited", "workbook"].includes(kindOf(path));
 
 export function FileIcon(file: Named) {
   if (isImage(file)) return <Image />;
@@ -22,13 +28,27 @@ export function CurrentVersion() {
 }
 
 export function FileLink({ source, file }: { source: FileSource; file: FileInfo }) {
+  const place = useContext(PlaceContext);
+  const preview = useContext(PreviewContext);
+  const neighbour = (path: string) => sourceOf(place, path, place.copyOf(path));
   return (
-    <a class="chip" href={source.url} download={baseName(file.path)}>
-      <FileIcon path={file.path} />
-      <bdi>{file.path}</bdi>
-      {source.mayHaveChanged ? <CurrentVersion /> : <small>{formatSize(file.size)}</small>}
-      <Download class="muted" />
-    </a>
+    <span class="chip file-chip">
+      <button type="button" onClick={() => preview({ file, source, neighbour })}>
+        <FileIcon path={file.path} />
+        <bdi>{file.path}</bdi>
+        {source.mayHaveChanged ? <CurrentVersion /> : <small>{formatSize(file.size)}</small>}
+      </button>
+      <DownloadButton url={source.url} path={file.path} />
+    </span>
+  );
+}
+
+function remove(uploads: Uploads, upload: Upload) {
+  if (upload.status !== "sent") return uploads.discard(upload);
+  confirmLoss(
+    t("Remove {name}?", { name: upload.name }),
+    t("It will be deleted from the workspace too."),
+    () => Promise.resolve(uploads.discard(upload)),
   );
 }
 
@@ -50,7 +70,7 @@ export function UploadChips({ uploads }: { uploads: Uploads }) {
           <IconButton
             icon={X}
             label={t("Remove {name}", { name: upload.name })}
-            onClick={() => uploads.discard(upload)}
+            onClick={() => remove(uploads, upload)}
           />
         </li>
       ))}

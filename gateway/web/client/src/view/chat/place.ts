@@ -1,5 +1,6 @@
 import { createContext } from "preact";
 import { copyUrl, type KeptCopy } from "../../net/conversations";
+import type { FileSource } from "../../net/previews";
 import { fileUrl } from "../../net/workspaces";
 
 /** Where the files of the turn being drawn are. */
@@ -19,16 +20,19 @@ export const PlaceContext = createContext<Place>({
   copyOf: () => undefined,
 });
 
-export interface FileSource {
-  url: string;
-  /** No copy was kept, so this is the workspace's file, which may have changed since. */
-  mayHaveChanged: boolean;
-}
+export const currentSource = (workspace: string, path: string, raw_path?: string): FileSource => ({
+  url: fileUrl(workspace, path, raw_path),
+  origin: { workspace, path, raw_path },
+  mayHaveChanged: true,
+});
 
 export function sourceOf(place: Place, path: string, copy: KeptCopy | undefined): FileSource {
-  return copy
-    ? { url: copyUrl(place.conversationId, copy.id), mayHaveChanged: false }
-    : { url: fileUrl(place.workspace, path), mayHaveChanged: true };
+  if (!copy) return currentSource(place.workspace, path);
+  return {
+    url: copyUrl(place.conversationId, copy.id),
+    origin: { conversation: place.conversationId, copy: copy.id, path },
+    mayHaveChanged: false,
+  };
 }
 
 export const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);

@@ -4,8 +4,9 @@ import { h, type ComponentChildren } from "preact";
 import { useContext, useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { t } from "../../text/i18n";
 import { CurrentVersion } from "../chat/FileChip";
-import { baseName, PlaceContext, sourceOf } from "../chat/place";
+import { PlaceContext, sourceOf } from "../chat/place";
 import { RunnableCode } from "../chat/RunnableCode";
+import { DownloadLink } from "../files/Download";
 import { lex, type MathToken } from "./lexer";
 import { decodeEntities } from "./sanitize";
 
@@ -38,9 +39,9 @@ function Link({ href, children }: { href: string; children: ComponentChildren })
   const source = sourceOf(place, path, place.copyOf(path));
   return (
     <>
-      <a href={source.url} download={baseName(path)}>
+      <DownloadLink url={source.url} path={path}>
         {children}
-      </a>
+      </DownloadLink>
       {source.mayHaveChanged && (
         <>
           {" "}
@@ -94,11 +95,16 @@ function table({ header, rows }: Tokens.Table, inner: Render) {
   );
 }
 
-function list({ ordered, start, items }: Tokens.List, inner: Render) {
-  const rows = items.map((item) => (
-    <li class={item.task ? "task" : undefined}>{inner(item.tokens)}</li>
+function list({ ordered, items }: Tokens.List, inner: Render) {
+  const numbers = items.map((item) => (ordered ? parseInt(item.raw) : undefined));
+  // "1." on every line is Markdown's way to ask for counting.
+  const counts = numbers.every((number) => number === 1);
+  const rows = items.map((item, at) => (
+    <li class={item.task ? "task" : undefined} value={counts ? undefined : numbers[at]}>
+      {inner(item.tokens)}
+    </li>
   ));
-  return ordered ? <ol start={start || 1}>{rows}</ol> : <ul>{rows}</ul>;
+  return ordered ? <ol start={numbers[0]}>{rows}</ol> : <ul>{rows}</ul>;
 }
 
 function render(token: MarkedToken | MathToken, depth: number): ComponentChildren {

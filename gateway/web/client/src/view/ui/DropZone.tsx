@@ -1,7 +1,9 @@
 import { Upload } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { attempt } from "../../state/toasts";
 import { t } from "../../text/i18n";
+import { chosenFiles, droppedFiles } from "./folders";
 
 interface Props {
   class: string;
@@ -22,7 +24,7 @@ export function DropZone({ class: name, onFiles, children }: Props) {
     if (!carriesFiles(event)) return;
     event.preventDefault();
     setOver(false);
-    onFiles([...event.dataTransfer!.files]);
+    attempt(droppedFiles(event.dataTransfer!).then(onFiles));
   }
   return (
     <div class={`drop-zone ${name}`} onDragOver={hover} onDrop={drop}>
@@ -38,8 +40,12 @@ export function DropZone({ class: name, onFiles, children }: Props) {
 }
 
 /** Opens the browser's file chooser. */
-export function chooseFiles(onFiles: (files: File[]) => void) {
-  const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
-  input.addEventListener("change", () => onFiles([...input.files!]));
+export function chooseFiles(onFiles: (files: File[]) => void, what: "files" | "folder" = "files") {
+  const input = Object.assign(document.createElement("input"), {
+    type: "file",
+    multiple: true,
+    webkitdirectory: what === "folder",
+  });
+  input.addEventListener("change", () => attempt(chosenFiles(input.files!).then(onFiles)));
   input.click();
 }

@@ -1,0 +1,4 @@
+declare module "plotly.js-dist-min" {
+  const source: string;
+  export default source;
+}
