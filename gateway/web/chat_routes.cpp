@@ -114,13 +114,15 @@ Status ChatRoutes::remove(http::Exchange& exchange) {
   TRY(const Conversation conversation, addressed(exchange));
   runs_->stop_conversation(conversation.id);
   TRY_OK(code_->close_session(conversation.user_id, conversation.id));
+  const auto remove_files = [&]() -> Status {
+    const Status removed = workspaces_->remove(
+        {.user_id = conversation.user_id, .name = conversation.own_workspace()});
+    return removed || removed.error().code == Code::kNotFound ? Status() : removed;
+  };
   // The files go first: if that fails, the conversation is still there to be deleted again.
-  Status removed =
-      workspaces_->remove({.user_id = conversation.user_id, .name = conversation.own_workspace()});
-  if (!removed && removed.error().code != Code::kNotFound) {
-    return removed;
-  }
+  TRY_OK(remove_files());
   TRY_OK(store_->remove(conversation));
+  TRY_OK(remove_files());  // An upload may have ended in between.
   exchange.send_json(Json::object({{"id", conversation.id}, {"deleted", true}}));
   return {};
 }

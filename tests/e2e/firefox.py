@@ -7,7 +7,13 @@ import subprocess
 from marionette_driver.marionette import Marionette
 from standin import wait_until
 
-PREFERENCES = {"marionette.port": 0, "network.dns.disabled": True, "network.proxy.type": 0}
+PREFERENCES = {
+    "marionette.port": 0,
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    # As a person's Firefox has it. Marionette would turn connecting ahead off.
+    "network.http.speculative-parallel-limit": 20,
+}
 FIND = """const [selector, text] = arguments;
     const all = [...document.querySelectorAll(selector)];
     const found = all.find((it) => it.textContent.includes(text));

@@ -164,5 +164,3 @@ export const chartUrl = (id: string, chartId: string) => `${at(id)}/charts/${cha
 export const copyUrl = (id: string, copyId: string) => `${at(id)}/files/${copyId}`;
 export const readExcerpt = (id: string, path: string) =>
   call<{ lines: string[] }>("POST", `${at(id)}/excerpts`, { path });
-export const maskSecrets = async (id: string, text: string) =>
-  (await call<{ text: string }>("POST", `${at(id)}/mask`, { text })).text;

@@ -1,6 +1,7 @@
 // Code that the user runs by hand. It changes the workspace, but the model is not told of it.
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Execution } from "../net/conversations";
+import { noteChange } from "../net/http";
 import { runCode } from "../net/workspaces";
 import { refreshCredits } from "./session";
 
@@ -36,6 +37,7 @@ export function useRerun(workspace: string, conversation: string) {
       setRerun({ number, execution, isRunning: false, error: signal.aborted ? null : error });
     }
     refreshCredits();
+    noteChange();
   }
 
   return { rerun, start, stop };

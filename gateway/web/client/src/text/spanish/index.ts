@@ -6,6 +6,7 @@ import { errors } from "./errors";
 import { figures } from "./figures";
 import { models } from "./models";
 import { personal } from "./personal";
+import { results } from "./results";
 import { routing } from "./routing";
 import { team } from "./team";
 
@@ -16,6 +17,7 @@ export const spanish = {
   ...personal,
   ...team,
   ...answers,
+  ...results,
   ...routing,
   ...audit,
   ...errors,

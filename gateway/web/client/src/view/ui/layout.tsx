@@ -4,6 +4,7 @@ import type { ComponentChildren } from "preact";
 import { withQuery, type Query } from "../../net/http";
 import { useAction, type Paged } from "../../state/loading";
 import { t } from "../../text/i18n";
+import { DownloadLink } from "../files/Download";
 import { Button, CopyButton } from "./controls";
 import { Loaded, Problem } from "./states";
 
@@ -50,9 +51,13 @@ export function Copyable({ text }: { text: string }) {
 
 export function CsvLink({ path, query = {} }: { path: string; query?: Query }) {
   return (
-    <a class="button" href={withQuery(path, { ...query, format: "csv" })} download>
+    <DownloadLink
+      class="button"
+      url={withQuery(path, { ...query, format: "csv" })}
+      path={`${path}.csv`}
+    >
       <Download /> CSV
-    </a>
+    </DownloadLink>
   );
 }
 
