@@ -28,7 +28,7 @@ constexpr std::size_t kOutputs = kFirstBandOutput + kBands;
 constexpr std::size_t kLevels = 256;
 constexpr std::size_t kQuantiles = 33;
 constexpr double kSureOfSimple = 0.5;
-constexpr double kRiskOfHardWork = 0.1;
+constexpr double kRiskOfHardWork = 0.05;
 
 using Outputs = std::array<float, kOutputs>;
 

@@ -16,6 +16,8 @@ TASKS = ["code", "code_review", "reasoning", "data_analysis", "writing", "knowle
 FOLLOW_UP = "follow_up"
 OWN_SOURCE = "model-written"
 OWN_PROMPTS = Path(__file__).parent / "prompts"
+# Its folders, each of which was written apart from the others.
+BATCHES = ["mixed", "by_language", "borders", "people"]
 PLACEHOLDER = re.compile(r"<<(code|table|sentence|passage)>>")
 FILLINGS_PER_TEMPLATE = 3
 OWN_WEIGHT = 15  # They are the most varied source.
@@ -28,6 +30,7 @@ class Prompt:
     label: str
     source: str
     weight: float = 1
+    batch: str = ""  # Of our own prompts.
 
 
 @dataclass(frozen=True)
@@ -75,13 +78,14 @@ class Material:
 
 def own_prompts(material: Material) -> list[Prompt]:
     prompts = []
-    for label in [*TASKS, FOLLOW_UP, "easy", "hard"]:
-        files = sorted(OWN_PROMPTS.rglob(f"{label}.txt"))
-        for line in (line for file in files for line in file.read_text("utf-8").splitlines()):
+    for file in sorted(OWN_PROMPTS.rglob("*.txt")):
+        batch = file.relative_to(OWN_PROMPTS).parts[0]
+        for line in file.read_text(encoding="utf-8").splitlines():
             template = line.replace("\\n", "\n")
             copies = FILLINGS_PER_TEMPLATE if PLACEHOLDER.search(template) else 1
             for _ in range(copies):
-                prompts.append(Prompt(material.fill(template), label, OWN_SOURCE, 1 / copies))
+                text = material.fill(template)
+                prompts.append(Prompt(text, file.stem, OWN_SOURCE, 1 / copies, batch))
     return prompts
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 TASK_SETTINGS = Settings(penalty=0.15, vector_scale=1)
+# With so small a penalty the head is too sure on unseen sources. This evens that out.
+TASK_TEMPERATURE = 1.25
 FOLLOW_UP_SETTINGS = Settings(penalty=1, vector_scale=1.5)
 BAND_SETTINGS = Settings(penalty=0.5, vector_scale=2)
 REMAINDER_SETTINGS = Settings(penalty=200, vector_scale=1)
@@ -43,7 +45,8 @@ def fit_tasks(prompts: list[Prompt], inputs: Inputs) -> Head:
     kept = [p for p in prompts if p.label in TASKS]
     targets = one_hot([TASKS.index(p.label) for p in kept], len(TASKS))
     rows = np.array([p.label in TASKS for p in prompts])
-    return fit(inputs[rows], targets, balanced_weights(kept), TASK_SETTINGS)
+    head = fit(inputs[rows], targets, balanced_weights(kept), TASK_SETTINGS)
+    return head.mapped(np.eye(len(TASKS), dtype=np.float32) / np.float32(TASK_TEMPERATURE))
 
 
 def is_follow_up_example(prompt: Prompt) -> bool:

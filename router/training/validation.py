@@ -3,7 +3,7 @@
 from itertools import compress
 
 import numpy as np
-from data import FOLLOW_UP, OWN_SOURCE, TASKS, Outcome, Prompt, balanced_weights
+from data import BATCHES, FOLLOW_UP, OWN_SOURCE, TASKS, Outcome, Prompt, balanced_weights
 from encoder import Floats
 from heads import fit_difficulty, fit_follow_ups, fit_tasks, is_follow_up_example
 from model import Inputs
@@ -11,23 +11,25 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 # A random split scores far too high, so whole sources are left out, related ones together. The
-# sources that are not named here make up the last fold.
+# sources that are not named here make up the last fold. Each also takes one batch of our own.
 SOURCE_FOLDS = [
     ("humaneval", "mbpp", "gsm8k", "mgsm", "clinc150", "writingbench", "da-code", "nq-open"),
     ("gpteacher", "cruxeval", "bbh", "botframework", "wikitablequestions", "xquad"),
     ("arena-hard", "aqua-rat", "dolly", "dseval"),
-    (OWN_SOURCE,),
 ]
 FOLDS = len(SOURCE_FOLDS) + 1
 
 SIMPLE = TASKS.index("simple")
 HARD = [TASKS.index("code_review"), TASKS.index("reasoning")]
 SURE_OF_SIMPLE = 0.5
-RISK_OF_HARD_WORK = 0.1
+RISK_OF_HARD_WORK = 0.05
 
 
-def fold_of(source: str) -> int:
-    return next((n for n, names in enumerate(SOURCE_FOLDS) if source.startswith(names)), FOLDS - 1)
+def fold_of(prompt: Prompt) -> int:
+    if prompt.source == OWN_SOURCE:
+        return BATCHES.index(prompt.batch)
+    folds = (n for n, names in enumerate(SOURCE_FOLDS) if prompt.source.startswith(names))
+    return next(folds, FOLDS - 1)
 
 
 def choose_tasks(outputs: Floats) -> NDArray[np.int64]:
@@ -40,7 +42,7 @@ def choose_tasks(outputs: Floats) -> NDArray[np.int64]:
 
 def task_figures(prompts: list[Prompt], inputs: Inputs) -> tuple[float, float]:
     """Macro-F1, and the share of reasoning and code review that is classed as simple."""
-    folds = np.array([fold_of(p.source) for p in prompts])
+    folds = np.array([fold_of(p) for p in prompts])
     chosen = np.zeros(len(prompts), dtype=int)
     for fold in range(FOLDS):
         seen = folds != fold

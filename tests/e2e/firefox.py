@@ -19,6 +19,7 @@ FIND = """const [selector, text] = arguments;
     const found = all.find((it) => it.textContent.includes(text));
     found?.scrollIntoView();
     return found ?? null;"""
+CLICK = FIND.replace("scrollIntoView", "click").replace("found ?? null", "Boolean(found)")
 DROP = """const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([new Uint8Array(arguments[2])], arguments[1]));
     const event = new Event("drop", { bubbles: true, cancelable: true });
@@ -66,6 +67,10 @@ class Firefox:
         """Waits for it, and scrolls to it."""
         wait_until(lambda: self.run(FIND, selector, text))
         return self.run(FIND, selector, text)
+
+    def click(self, selector, text=""):
+        """In one step, since a list that loads again replaces its elements."""
+        wait_until(lambda: self.run(CLICK, selector, text))
 
     def drop(self, name, content):
         self.run(DROP, self.find(".drop-zone"), name, list(content))

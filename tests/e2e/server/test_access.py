@@ -71,6 +71,7 @@ def owner(gateway):
         "/v1/files/": [stored["id"]],
         "/v1/containers/": [container["id"], inside["id"]],
         "/web/conversations/": [chat.id, chat.last_turn_id],
+        "/web/projects/": [user.signed_in.call("POST", "/web/projects", {"name": PRIVATE})["id"]],
         "/v1/keys/": [user.key_id],
         "/v1/workspaces/": [PRIVATE, f"{PRIVATE}.txt"],
         "/v1/secrets/": ["PRIVATE_NAME"],

@@ -68,14 +68,16 @@ def test_coming_back_does_not_pay_for_an_excerpt_again(page, member):
     drop_file(page, "people.csv", b"name,age\nAna,54\n")
     button(page, "Choose rows to share").click()
     page.get_by_role("dialog").get_by_role("checkbox").first.wait_for()
+    expect(page.locator(".outgoing pre")).to_be_attached()
+    charges = member.call("GET", "/v1/usage")["data"]
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.evaluate("fetch('/v1/credits')")
     come_back(page)
     # Long enough for a view that does load again to have asked.
     page.wait_for_timeout(500)
-    assert asked and not [url for url in asked if "excerpt" in url]
-    assert len(member.call("GET", "/v1/usage")["data"]) == 1
+    assert asked and not [url for url in asked if url.endswith(("excerpts", "preview"))]
+    assert member.call("GET", "/v1/usage")["data"] == charges
 
 
 def test_a_providers_card_forgets_a_test_that_no_longer_holds(keyless, providers, open_page):

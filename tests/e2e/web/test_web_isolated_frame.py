@@ -99,7 +99,7 @@ def attempt(way, listener):
 
 
 def content_of(page):
-    return page.frame_locator("iframe").frame_locator("iframe")
+    return page.frame_locator(".isolated iframe").frame_locator("iframe")
 
 
 @pytest.mark.parametrize("way", WAYS_OUT)
@@ -152,7 +152,7 @@ def test_firefox_cannot_seal_scripts_and_so_runs_none_unasked(gateway, member, l
         )
         for name in ("a.html", "b.html"):
             firefox.driver.navigate(f"{gateway.url}/?{name}#/account/files/site")
-            firefox.find("button", name).click()
+            firefox.click("button", name)
             for _ in range(2):
                 firefox.driver.switch_to_frame(
                     firefox.find(".isolated iframe, body > iframe[srcdoc]")
@@ -160,6 +160,6 @@ def test_firefox_cannot_seal_scripts_and_so_runs_none_unasked(gateway, member, l
             firefox.find("p", "The report")
             firefox.driver.switch_to_frame()
         assert not control.was_reached()
-        firefox.find("button", "Run its scripts anyway").click()
+        firefox.click("button", "Run its scripts anyway")
         wait_until(control.was_reached)
     assert [way for way, listener in barred.items() if listener.was_reached()] == []

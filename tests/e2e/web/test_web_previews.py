@@ -46,7 +46,7 @@ def panel_of(page):
 
 
 def content_of(scope):
-    return scope.frame_locator("iframe").frame_locator("iframe")
+    return scope.frame_locator(".isolated iframe").frame_locator("iframe")
 
 
 def cells_of(scope):

@@ -103,6 +103,7 @@ def test_an_approval_ends_when_its_attachment_is_removed(page, providers):
     page.get_by_label("Zebulon").check()
     finish_dialog(page, "Approve")
     button(page, "Remove pay.csv").click()
+    finish_dialog(page, "Confirm")
     drop_file(page, "pay.csv", b"a,b\n")
     ask(page, "Analyse.")
     assert leaked(providers) == []
