@@ -16,6 +16,8 @@ constexpr double kTypicalOutputTokens = 500;
 // model with clearly fewer failures is worth the move.
 constexpr double kUrgencyAfterFailures = 10;
 constexpr double kFailuresOfAStrongerModel = 0.9;
+// The public results are for models that think, which a smaller cap on the output has no room for.
+constexpr std::int64_t kLeastTokensToThinkIn = 1000;
 
 using Candidates = std::vector<const Candidate*>;
 
@@ -118,7 +120,8 @@ class Choice {
   [[nodiscard]] bool has_evidence() const {
     const Needs& needs = query_.needs;
     return table_.weighs_evidence(assessment_.task) && !needs.vision && !needs.pdf &&
-           needs.input_tokens <= table_.long_context_tokens;
+           needs.input_tokens <= table_.long_context_tokens &&
+           (needs.output_tokens == 0 || needs.output_tokens >= kLeastTokensToThinkIn);
   }
 
   static Candidates ways_to(const std::vector<Ranked>& ranked) {
@@ -142,8 +145,8 @@ class Choice {
     }
     const Candidate* best = order.front();
     const Ranked& first = ranked.front();
-    if (first.way != best) {
-      note(fmt::format("{} {}", first.way->model->id, describe(*constraints_.check(*first.way))));
+    if (const auto failed = first.way == best ? std::nullopt : constraints_.check(*first.way)) {
+      note(fmt::format("{} {}", first.way->model->id, describe(*failed)));
     }
     const Ranked& chosen = *std::ranges::find(
         ranked, best->original, [](const Ranked& each) { return each.way->original; });
@@ -289,15 +292,22 @@ class Choice {
     return taken;
   }
 
-  // Another effort would void the provider's cache, and break the reasoning of a tool loop.
+  // Another effort would break the reasoning of a tool loop. It also voids the provider's cache,
+  // which only a harder turn or a tighter cap is worth.
   [[nodiscard]] std::string_view effort_for(const Candidate& candidate,
                                             const Estimate& estimate) const {
-    const bool goes_on =
-        is_warm(candidate) || (query_.in_tool_loop && candidate.model->id == query_.previous_model);
-    if (!query_.may_set_effort || (!goes_on && !is_by_evidence_)) {
+    if (!query_.may_set_effort) {
       return {};
     }
-    return goes_on ? query_.previous_effort : estimate.effort;
+    const std::string_view previous = query_.previous_effort;
+    if (query_.in_tool_loop && candidate.model->id == query_.previous_model) {
+      return previous;
+    }
+    const std::string_view fresh = is_by_evidence_ ? estimate.effort : "";
+    const bool must_change =
+        !fresh.empty() && (effort_named(fresh) > effort_named(previous) ||
+                           effort_named(previous) > most_effort_within(query_.needs.output_tokens));
+    return is_warm(candidate) && !must_change ? previous : fresh;
   }
 
   Decision decide(const Candidate& chosen, const Candidates& order) {

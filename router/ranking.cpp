@@ -6,8 +6,6 @@ namespace sandgate::router {
 namespace {
 
 constexpr double kDifficultyWhenUnsure = 0.5;
-// Below this cap on the output, long reasoning would leave no room for the answer.
-constexpr std::int64_t kTokensToThinkIn = 8000;
 
 // Exploring teaches nothing to an account whose answers nobody judges.
 constexpr double kJudgedBeforeExploring = 5;
@@ -26,11 +24,9 @@ Job job_of(const RoutingTable& table, const Query& query, const Assessment& asse
       .trials = query.trials,
       .now = query.now};
   if (query.may_set_effort) {
-    const std::int64_t cap = query.needs.output_tokens;
     const int further = (query.mode == Mode::kBest ? 1 : 0) + (urgency > 1 ? 1 : 0);
-    job.most_effort = cap > 0 && cap < kTokensToThinkIn
-                          ? Effort::kMinimal
-                          : most_useful_effort(job.task, job.difficulty, further);
+    job.most_effort = std::min(most_useful_effort(job.task, job.difficulty, further),
+                               most_effort_within(query.needs.output_tokens));
   }
   return job;
 }

@@ -243,8 +243,9 @@ class RequestRun {
       outcome_.usage += receipt.usage;
       outcome_.cost += receipt.cost;
       if (receipt.usage.web_searches > 0) {
-        outcome_.search_cost += context_.billing.tariff().amount_of(
+        const NanoCredits listed = context_.billing.tariff().amount_of(
             model().price, {.web_searches = receipt.usage.web_searches}, system_clock().now());
+        outcome_.search_cost += std::min(listed, receipt.cost);  // OpenRouter states its own cost.
       }
       outcome_.cost_is_estimate = outcome_.cost_is_estimate || receipt.is_estimate;
       warm_tokens_ = warm_tokens_after(model(), receipt.usage);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "common/config.h"
 #include "common/json_fields.h"
 #include "common/text.h"
 #include "executor/workspace/workspaces.h"
@@ -13,6 +16,7 @@ namespace sandgate::web {
 namespace {
 
 constexpr std::size_t kMaxTitleBytes = 300;
+constexpr std::size_t kLargestComparedFile = 16 * kMiB;
 constexpr std::int64_t kDefaultPageSize = 50;
 constexpr std::int64_t kMaxPageSize = 200;
 
@@ -38,6 +42,9 @@ Result<ConversationChange> read_change(http::Exchange& exchange, Projects& proje
   if (change.project_id && !change.project_id->empty()) {
     TRY(const Project project, projects.get(exchange.caller().user_id, *change.project_id));
     change.named_workspace = project.workspace();
+    if (project.keep_data_in_sandbox) {
+      change.keep_data_in_sandbox = true;
+    }
   }
   TRY(const std::string workspace, fields.text("workspace"));
   if (!workspace.empty()) {
@@ -102,9 +109,44 @@ Status ChatRoutes::show(http::Exchange& exchange) {
   return {};
 }
 
+// Copies all of them or none, and replaces no file with another.
+Status ChatRoutes::bring_files(const Caller& caller, const std::string& from,
+                               const std::string& to) {
+  TRY(const auto own, workspaces_->files({caller.user_id, from}, {}));
+  if (own.empty()) {
+    return {};
+  }
+  TRY(const auto shared, workspaces_->files({caller.user_id, to}, {}));
+  std::set<std::string_view> taken;
+  for (const executor::WorkspaceFile& file : shared) {
+    taken.insert(file.path);
+  }
+  const auto are_equal = [&](const std::string& path) {
+    const auto ours = code_->read_file(caller, from, path, kLargestComparedFile);
+    const auto theirs = code_->read_file(caller, to, path, kLargestComparedFile);
+    return ours && theirs && *ours == *theirs;
+  };
+  for (const executor::WorkspaceFile& file : own) {
+    if (taken.contains(file.path) && !are_equal(file.path)) {
+      return fail(Code::kConflict,
+                  fmt::format("The project has another file named {}. Delete one of the two first.",
+                              Json(file.path).dump()),
+                  "project_has_file");
+    }
+  }
+  TRY_OK(workspaces_->import_archive({caller.user_id, to}, {}, [&](const executor::ByteSink& sink) {
+    return workspaces_->export_zip({caller.user_id, from}, sink);
+  }));
+  return {};
+}
+
 Status ChatRoutes::change(http::Exchange& exchange) {
   TRY(const ConversationChange change, read_change(exchange, *projects_));
   TRY(const Conversation conversation, addressed(exchange));
+  if (!change.project_id.value_or("").empty() && conversation.named_workspace.empty()) {
+    TRY_OK(bring_files(exchange.caller(), conversation.own_workspace(),
+                       change.named_workspace.value_or("")));
+  }
   TRY(const Conversation changed, store_->change(conversation, change));
   exchange.send_json(to_json(changed));
   return {};

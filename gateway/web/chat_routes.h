@@ -26,6 +26,7 @@ class ChatRoutes {
   Status list(http::Exchange& exchange);
   Status create(http::Exchange& exchange);
   Status show(http::Exchange& exchange);
+  Status bring_files(const Caller& caller, const std::string& from, const std::string& to);
   Status change(http::Exchange& exchange);
   Status remove(http::Exchange& exchange);
 

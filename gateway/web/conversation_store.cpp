@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "gateway/web/conversation_rows.h"
+#include "gateway/web/projects.h"
 
 namespace sandgate::web {
 namespace {
@@ -188,7 +189,7 @@ Status ConversationStore::create(Conversation& conversation) {
         "keeps_data, project_id) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
         {conversation.id, conversation.user_id, Blob{header}, kBytesPerConversation,
          conversation.updated_at, conversation.keep_data_in_sandbox, conversation.project_id}));
-    return {};
+    return spread_privacy(tx, conversation);
   });
 }
 
@@ -230,6 +231,11 @@ Result<Conversation> ConversationStore::change(const Conversation& conversation,
     TRY_OK(tx.execute(
         "UPDATE conversations SET header = ?2, keeps_data = ?3, project_id = ?4 WHERE id = ?1",
         {changed.id, Blob{header}, changed.keep_data_in_sandbox, changed.project_id}));
+    if (change.keep_data_in_sandbox == false) {
+      TRY_OK(lift_privacy(tx, changed));
+    } else if (change.keep_data_in_sandbox || change.project_id) {
+      TRY_OK(spread_privacy(tx, changed));
+    }
     return changed;
   });
 }
@@ -320,6 +326,7 @@ Status ConversationStore::begin_turn(const Conversation& conversation, const Tur
         "UPDATE conversations SET updated_at = ?2, "
         "keeps_data = CASE WHEN keeps_data = 1 THEN keeps_data ELSE ?3 END WHERE id = ?1",
         {conversation.id, clock_->now(), conversation.keep_data_in_sandbox}));
+    TRY_OK(spread_privacy(tx, conversation));
     TRY(const std::int64_t position, next_position(tx, conversation.id));
     const std::int64_t bytes = kBytesPerRow + std::ssize(prompt);
     TRY_OK(check_quota(tx, conversation.user_id, bytes, quota_bytes_));

@@ -5,6 +5,7 @@
 #include "common/json_fields.h"
 #include "common/text.h"
 #include "gateway/web/conversation_rows.h"
+#include "gateway/web/conversation_store.h"
 #include "gateway/web/signed_in_route.h"
 
 namespace sandgate::web {
@@ -18,6 +19,7 @@ Json project_json(const Project& project) {
   return Json::object({{"id", project.id},
                        {"name", project.name},
                        {"instructions", project.instructions},
+                       {"keep_data_in_sandbox", project.keep_data_in_sandbox},
                        {"workspace", project.workspace()}});
 }
 
@@ -33,6 +35,25 @@ Result<std::string> read_bounded(const JsonFields& fields, std::string_view key,
 }  // namespace
 
 std::string Project::workspace() const { return "project-" + id.substr(id.find('_') + 1); }
+
+Status spread_privacy(Transaction& tx, const Conversation& conversation) {
+  if (conversation.keep_data_in_sandbox && !conversation.project_id.empty()) {
+    TRY_OK(tx.execute("UPDATE web_projects SET keeps_data = 1 WHERE id = ?1",
+                      {conversation.project_id}));
+    TRY_OK(
+        tx.execute("UPDATE conversations SET keeps_data = 1 WHERE user_id = ?1 AND project_id = ?2",
+                   {conversation.user_id, conversation.project_id}));
+  }
+  return {};
+}
+
+Status lift_privacy(Transaction& tx, const Conversation& conversation) {
+  TRY_OK(tx.execute(
+      "UPDATE web_projects SET keeps_data = 0 WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM "
+      "conversations WHERE user_id = ?1 AND project_id = ?2 AND keeps_data = 1)",
+      {conversation.user_id, conversation.project_id}));
+  return {};
+}
 
 void Projects::add_routes(http::Routes& routes) {
   const auto add = [&](const char* method, const char* pattern, const char* summary,
@@ -51,16 +72,16 @@ Result<std::vector<Project>> Projects::read(const std::string& user_id,
                                             const std::string& only_id) {
   TRY(const std::vector<Row> rows, database_.read([&](Transaction& tx) {
     return tx.query(
-        "SELECT id, sealed FROM web_projects WHERE user_id = ?1 AND (?2 = '' OR id = ?2) ORDER BY "
-        "id",
+        "SELECT id, sealed, keeps_data FROM web_projects "
+        "WHERE user_id = ?1 AND (?2 = '' OR id = ?2) ORDER BY id",
         {user_id, only_id});
   }));
   TRY(const SecretKey key, keyring_.key_of(user_id));
   std::vector<Project> projects;
   for (const Row& row : rows) {
     TRY(const Json stored, RowCipher(key, row.text(0)).open("project", row.blob(1)));
-    projects.push_back(
-        {row.text(0), stored["name"].as_string(), stored["instructions"].as_string()});
+    projects.push_back({row.text(0), stored["name"].as_string(), stored["instructions"].as_string(),
+                        row.integer(2) != 0});
   }
   return projects;
 }

@@ -9,13 +9,22 @@
 
 namespace sandgate::web {
 
+struct Conversation;
+
 struct Project {
   std::string id;
   std::string name;
   std::string instructions;
+  bool keep_data_in_sandbox = false;  // How a conversation that joins it starts.
 
   [[nodiscard]] std::string workspace() const;
 };
+
+// A project's conversations share files, which code may have named after private data. So one that
+// keeps its data in the sandbox makes the project and all the others do so.
+Status spread_privacy(Transaction& tx, const Conversation& conversation);
+// The project stops once a person has switched off the last of them.
+Status lift_privacy(Transaction& tx, const Conversation& conversation);
 
 // Thread-safe. Everything is sealed with its user's key.
 class Projects {

@@ -1,5 +1,7 @@
 #include "gateway/web/run.h"
 
+#include <cmath>
+
 #include "common/log.h"
 #include "credits/billing.h"
 #include "executor/workspace/workspaces.h"
@@ -23,6 +25,7 @@ constexpr std::int64_t kMostSearches = 5;
 constexpr double kShareOfLimitBeforeSummary = 0.75;
 constexpr std::int64_t kTokensThatAlwaysFit = 2000;
 constexpr std::int64_t kLimitOfAuto = 200'000;
+constexpr double kShareOfCostForPrompt = 0.8;
 
 Json error_json(const Error& error) {
   return Json::object(
@@ -98,7 +101,8 @@ class Answerer {
   }
 
   // Nothing if no model can take even an empty conversation, which the answer itself will report.
-  std::optional<std::int64_t> limit_of_model() {
+  std::optional<std::int64_t> limit_of_model(const std::vector<chat::Message>& messages,
+                                             std::int64_t tokens) {
     const auto preview = parts_.pipeline.preview(
         job_.caller,
         {.model = job_.prompt.model,
@@ -108,14 +112,28 @@ class Answerer {
       return std::nullopt;
     }
     const bool is_routed = !preview->route.task.empty();
-    return std::min(preview->max_input_tokens,
-                    is_routed ? kLimitOfAuto : preview->max_input_tokens);
+    const std::int64_t other_limit = is_routed ? kLimitOfAuto : limit_of_cost(messages, tokens);
+    return std::min(preview->max_input_tokens, other_limit);
+  }
+
+  // On a dear model, the hold for the prompt reaches the answer's cost limit before the context is
+  // full.
+  std::int64_t limit_of_cost(const std::vector<chat::Message>& messages, std::int64_t tokens) {
+    const auto preview = parts_.pipeline.preview(
+        job_.caller, {.model = job_.prompt.model, .messages = messages, .max_output_tokens = 1},
+        {.caller_keeps_transcript = true});
+    if (!preview || preview->max_cost == 0) {
+      return INT64_MAX;
+    }
+    const double times =
+        static_cast<double>(job_.max_cost) / static_cast<double>(preview->max_cost);
+    return std::max(kTokensThatAlwaysFit, std::int64_t{std::llround(kShareOfCostForPrompt * times *
+                                                                    static_cast<double>(tokens))});
   }
 
   Status summarise(Recollection& past, std::int64_t limit) {
     const std::size_t count = turns_to_summarise(parts_.pipeline, past, limit);
-    answer_->add_part(
-        Json::object({{"type", "summary"}, {"through", past.turns[count - 1].turn_id}}));
+    answer_->add_part(Json::object({{"type", "summary"}}));
     Summary summary = write_summary(parts_.pipeline,
                                     {.caller = job_.caller,
                                      .model = job_.prompt.model,
@@ -125,11 +143,14 @@ class Answerer {
                                      .should_stop = [this] { return events_.should_stop(); }},
                                     past, count);
     preparation_cost_ += summary.cost;
-    TRY_OK(summary.status);
-    answer_->change_part(
-        Json::object({{"text", summary.text}, {"cost", format_credits(summary.cost)}}));
-    past.summarise(count, std::move(summary.text));
-    return {};
+    // What was paid for before a failure is kept, and the next message goes on from there.
+    if (summary.turns > 0) {
+      answer_->change_part(Json::object({{"through", past.turns[summary.turns - 1].turn_id},
+                                         {"text", summary.text},
+                                         {"cost", format_credits(summary.cost)}}));
+      past.summarise(summary.turns, std::move(summary.text));
+    }
+    return summary.status;
   }
 
   // `messages` ends in the question, and gets the past put before that. The count of tokens is an
@@ -143,7 +164,8 @@ class Answerer {
     put_past_first();
     const std::int64_t tokens = parts_.pipeline.estimate_input_tokens({.messages = messages});
     const bool is_long = tokens > kTokensThatAlwaysFit && !past.turns.empty();
-    const std::optional<std::int64_t> limit = is_long ? limit_of_model() : std::nullopt;
+    const std::optional<std::int64_t> limit =
+        is_long ? limit_of_model(messages, tokens) : std::nullopt;
     const bool is_near = limit && static_cast<double>(tokens) >=
                                       kShareOfLimitBeforeSummary * static_cast<double>(*limit);
     if (!is_near) {

@@ -34,16 +34,12 @@ void append_part(const chat::Part& part, std::string_view speaker, std::string& 
   }
 }
 
-std::string as_plain_text(std::span<const Recollection::OfTurn> turns) {
-  std::string text;
-  for (const Recollection::OfTurn& turn : turns) {
-    for (const chat::Message& message : turn.messages) {
-      for (const chat::Part& part : message.parts) {
-        append_part(part, message.role == chat::Role::kUser ? "User" : "Assistant", text);
-      }
+void append_turn(const Recollection::OfTurn& turn, std::string& text) {
+  for (const chat::Message& message : turn.messages) {
+    for (const chat::Part& part : message.parts) {
+      append_part(part, message.role == chat::Role::kUser ? "User" : "Assistant", text);
     }
   }
-  return text;
 }
 
 class Unwatched final : public pipeline::Listener {
@@ -56,8 +52,8 @@ class Unwatched final : public pipeline::Listener {
   const SummaryOrder& order_;
 };
 
-void add_piece(pipeline::Pipeline& pipeline, const SummaryOrder& order, std::string_view piece,
-               Summary& summary) {
+Status add_piece(pipeline::Pipeline& pipeline, const SummaryOrder& order, std::string_view piece,
+                 Summary& summary) {
   const std::int64_t tokens =
       std::min(order.limit_tokens / kLimitsPerSummary, kLongestSummaryTokens);
   const std::string so_far =
@@ -80,11 +76,14 @@ void add_piece(pipeline::Pipeline& pipeline, const SummaryOrder& order, std::str
                                                   .is_reported_to_router = false},
                                                  listener);
   summary.cost += outcome.cost;
-  summary.status = outcome.status;
-  summary.text = outcome.status ? chat::text_of(outcome.choices.front().message) : "";
-  if (summary.status && trim(summary.text).empty()) {
-    summary.status = fail(Code::kUpstream, "The model wrote no summary of the earlier messages.");
+  TRY_OK(outcome.status);
+  const auto& choice = outcome.choices.front();
+  std::string text = chat::text_of(choice.message);
+  if (choice.finish.reason != chat::FinishReason::kStop || trim(text).empty()) {
+    return fail(Code::kUpstream, "The model did not finish its summary of the earlier messages.");
   }
+  summary.text = std::move(text);
+  return {};
 }
 
 }  // namespace
@@ -104,15 +103,24 @@ std::size_t turns_to_summarise(pipeline::Pipeline& pipeline, const Recollection&
 
 Summary write_summary(pipeline::Pipeline& pipeline, const SummaryOrder& order,
                       const Recollection& past, std::size_t count) {
-  const std::string whole = as_plain_text(std::span(past.turns).first(count));
+  std::string whole;
+  std::vector<std::size_t> ends_of_turns;
+  for (const Recollection::OfTurn& turn : std::span(past.turns).first(count)) {
+    append_turn(turn, whole);
+    ends_of_turns.push_back(whole.size());
+  }
   const auto piece_bytes =
       static_cast<std::size_t>(kPieceBytesPerToken * static_cast<double>(order.limit_tokens));
   Summary summary{.text = past.summary};
-  for (std::string_view left = whole; summary.status && !left.empty();) {
-    const std::string_view piece = utf8_head(left, std::max<std::size_t>(piece_bytes, kKiB));
-    add_piece(pipeline, order, piece, summary);
-    left.remove_prefix(piece.size());
+  std::size_t done = 0;
+  while (summary.status && done < whole.size()) {
+    const std::string_view piece =
+        utf8_head(std::string_view(whole).substr(done), std::max<std::size_t>(piece_bytes, kKiB));
+    summary.status = add_piece(pipeline, order, piece, summary);
+    done += summary.status ? piece.size() : 0;
   }
+  summary.turns = static_cast<std::size_t>(
+      std::ranges::count_if(ends_of_turns, [=](std::size_t end) { return end <= done; }));
   return summary;
 }
 

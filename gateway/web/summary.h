@@ -20,7 +20,8 @@ struct SummaryOrder {
 struct Summary {
   Status status;
   std::string text;
-  NanoCredits cost = 0;  // Also of one that failed.
+  std::size_t turns = 0;  // That `text` covers. One that failed may still cover the first few.
+  NanoCredits cost = 0;   // Also of one that failed.
 };
 
 // How many of the oldest turns to sum up, so that the rest take a quarter of the limit at most.

@@ -2,7 +2,8 @@
 CREATE TABLE web_projects (
   id TEXT COLLATE "C" PRIMARY KEY,
   user_id TEXT COLLATE "C" NOT NULL,
-  sealed BYTEA NOT NULL
+  sealed BYTEA NOT NULL,
+  keeps_data BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX web_projects_by_user ON web_projects (user_id, id);
 ALTER TABLE conversations ADD COLUMN project_id TEXT COLLATE "C" NOT NULL DEFAULT '';

@@ -2,7 +2,8 @@
 CREATE TABLE web_projects (
   id TEXT PRIMARY KEY,
   user_id TEXT NOT NULL,
-  sealed BLOB NOT NULL
+  sealed BLOB NOT NULL,
+  keeps_data INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX web_projects_by_user ON web_projects (user_id, id);
 ALTER TABLE conversations ADD COLUMN project_id TEXT NOT NULL DEFAULT '';

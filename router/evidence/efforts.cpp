@@ -23,6 +23,12 @@ Effort most_useful_effort(Task task, double difficulty, int further_steps) {
                   Effort::kExtraHigh);
 }
 
+Effort most_effort_within(std::int64_t output_tokens) {
+  constexpr std::array kNextEffortFrom = {2000, 4000, 8000, 16'000};
+  return static_cast<Effort>(std::ranges::count_if(
+      kNextEffortFrom, [=](int from) { return output_tokens == 0 || output_tokens >= from; }));
+}
+
 bool takes_effort(const Model& model) {
   return model.quirks.thinks_by_default && !model.quirks.efforts.empty() &&
          !(model.provider == "openrouter" && model.family == "claude");

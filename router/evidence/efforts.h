@@ -18,6 +18,9 @@ Effort effort_named(std::string_view name);
 // More thinking than this would only make the person wait. It is never kMax, which takes minutes.
 Effort most_useful_effort(Task task, double difficulty, int further_steps = 0);
 
+// More would leave no room for the answer under this cap on the output. 0 is no cap.
+Effort most_effort_within(std::int64_t output_tokens);
+
 // False where naming an effort would also turn thinking on, or change the way to the provider.
 bool takes_effort(const Model& model);
 

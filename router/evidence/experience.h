@@ -78,6 +78,6 @@ struct TrialCounts {
 using Trials = ByTaskAndModel<TrialCounts>;
 
 // How likely a model is to fail a prompt, as a share of its failures on the public tests.
-constexpr double hardness_of(double difficulty) { return 0.25 + (0.75 * difficulty); }
+constexpr double hardness_of(double difficulty) { return 0.05 + (0.95 * difficulty); }
 
 }  // namespace sandgate::router

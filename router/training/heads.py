@@ -17,7 +17,7 @@ BAND_SETTINGS = Settings(penalty=0.5, vector_scale=2)
 REMAINDER_SETTINGS = Settings(penalty=200, vector_scale=1)
 
 MAX_FOLLOW_UP_BYTES = 200  # As in router/assessment.cpp.
-FOLLOW_UP_WEIGHT = 8
+FOLLOW_UP_WEIGHT = 12
 # Small talk such as "yes, that's right" may or may not carry on from an earlier turn.
 SMALL_TALK = ("clinc150", "botframework-chitchat")
 
@@ -57,7 +57,7 @@ def fit_follow_ups(prompts: list[Prompt], inputs: Inputs) -> Head:
     """One output: the log of the odds."""
     rows = np.array([is_follow_up_example(p) for p in prompts])
     targets = one_hot([int(p.label == FOLLOW_UP) for p in prompts], 2)
-    weights = np.array([FOLLOW_UP_WEIGHT if p.source == OWN_SOURCE else 1.0 for p in prompts])
+    weights = np.array([FOLLOW_UP_WEIGHT if p.label == FOLLOW_UP else 1.0 for p in prompts])
     head = fit(inputs[rows], targets[rows], weights[rows], FOLLOW_UP_SETTINGS)
     return head.mapped(np.array([[-1], [1]], dtype=np.float32))
 

@@ -16,6 +16,15 @@ TABLE = "| region | sales |\n|---|--:|\n| North | 10 |\n| South | 20 |\n\n"
 CODE = "```python\nfor region in regions:\n    print(region, total(region))\n```\n\n"
 ANSWER = PARAGRAPH * 3 + TABLE + CODE
 SECONDS_PER_TOKEN = 0.005
+RUNS = 3
+COLUMNS = [
+    "messages",
+    "script kB (gzip)",
+    "opening ms",
+    "all drawn ms",
+    "median frame ms",
+    "95th percentile ms",
+]
 
 RECORD_FRAMES = """() => {
     window.frames_ms = [];
@@ -43,7 +52,12 @@ def measure(browser, gateway, providers, messages):
     start = time.monotonic()
     page.goto(f"{gateway.url}/#/chat/{chat.id}")
     page.wait_for_selector(".composer")
+    if messages:
+        page.wait_for_selector(".turn:last-child .prose table")
     opening = time.monotonic() - start
+    # The older turns are drawn afterwards, a few at a time.
+    page.wait_for_function(f"() => document.querySelectorAll('.receipt').length == {messages // 2}")
+    all_drawn = time.monotonic() - start
     page.evaluate(RECORD_FRAMES)
     script_kb = page.evaluate(SCRIPT_BYTES) / 1000
     providers.queue(Reply(ANSWER * 12, pace=SECONDS_PER_TOKEN))
@@ -51,7 +65,7 @@ def measure(browser, gateway, providers, messages):
     frames = page.evaluate("window.frames_ms")
     page.close()
     p95 = statistics.quantiles(frames, n=20)[-1]
-    return script_kb, opening * 1000, statistics.median(frames), p95
+    return script_kb, opening * 1000, all_drawn * 1000, statistics.median(frames), p95
 
 
 def main():
@@ -64,10 +78,11 @@ def main():
     ):
         providers.responder = lambda _: Reply(ANSWER)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        print("messages  script kB (gzip)  opening ms  median frame ms  95th percentile ms")
+        print("".join(f"{title:>20}" for title in COLUMNS))
         for messages in (0, 500):
-            script_kb, opening, median, p95 = measure(browser, gateway, providers, messages)
-            print(f"{messages:8}  {script_kb:16.1f}  {opening:10.0f}  {median:15.1f}  {p95:18.1f}")
+            runs = [measure(browser, gateway, providers, messages) for _ in range(RUNS)]
+            medians = map(statistics.median, zip(*runs, strict=True))
+            print(f"{messages:20}" + "".join(f"{figure:20.1f}" for figure in medians))
 
 
 if __name__ == "__main__":

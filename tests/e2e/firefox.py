@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+from marionette_driver.errors import MarionetteException
 from marionette_driver.marionette import Marionette
 from standin import wait_until
 
@@ -13,6 +14,8 @@ PREFERENCES = {
     "network.proxy.type": 0,
     # As a person's Firefox has it. Marionette would turn connecting ahead off.
     "network.http.speculative-parallel-limit": 20,
+    # So that a listener on the loopback can stand for one outside.
+    "media.peerconnection.ice.loopback": True,
 }
 FIND = """const [selector, text] = arguments;
     const all = [...document.querySelectorAll(selector)];
@@ -71,6 +74,17 @@ class Firefox:
     def click(self, selector, text=""):
         """In one step, since a list that loads again replaces its elements."""
         wait_until(lambda: self.run(CLICK, selector, text))
+
+    def text_within(self, *frames):
+        """Empty while a frame is missing or is being replaced."""
+        try:
+            for frame in frames:
+                self.driver.switch_to_frame(self.driver.find_element("css selector", frame))
+            return self.driver.find_element("css selector", "body").text
+        except MarionetteException:
+            return ""
+        finally:
+            self.driver.switch_to_frame()
 
     def drop(self, name, content):
         self.run(DROP, self.find(".drop-zone"), name, list(content))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/crypto.h"
 #include "credits/amount.h"
 #include "router/evidence/efforts.h"
 
@@ -28,14 +29,13 @@ Json chat_about(const Question& question, std::string_view model) {
 
 }  // namespace
 
-Result<Json> Examiner::post(const std::string& path, const Json& body) {
+Result<Json> Examiner::send(const char* method, const std::string& path, const std::string& body) {
   constexpr int kRateLimited = 429;
-  const std::string text = body.dump();
   const http::BlockingCall call{
-      .method = "POST",
+      .method = method,
       .url = url_ + path,
       .headers = {"Authorization: Bearer " + key_, "Content-Type: application/json"},
-      .body = text,
+      .body = body,
       .timeout = kLongestAnswer,
       .max_reply_bytes = kLargestReply,
       .avoids_proxy = true,
@@ -83,11 +83,16 @@ Result<std::vector<std::string>> Examiner::candidates(const Question& question,
   return models;
 }
 
+// In a workspace of its own, so that no answer passes by another's files or touches the user's.
 Result<bool> Examiner::passes_check(const std::string& answer, const Question& question) {
-  TRY(const Json run,
+  const std::string workspace = new_id("check");
+  const Result<Json> run =
       post("/v1/executions", Json::object({{"language", "python"},
-                                           {"code", checking_program(answer, question.check)}})));
-  return run["status"].as_string() == "ok";
+                                           {"workspace", workspace},
+                                           {"code", checking_program(answer, question.check)}}));
+  std::ignore = send("DELETE", "/v1/workspaces/" + workspace, "");  // There is none without files.
+  TRY_OK(run);
+  return (*run)["status"].as_string() == "ok";
 }
 
 Result<Mark> Examiner::ask(const std::string& model, const Question& question,

@@ -40,7 +40,10 @@ class Examiner {
   Result<MarkedQuestion> examine(const Question& question);
 
  private:
-  Result<Json> post(const std::string& path, const Json& body);
+  Result<Json> send(const char* method, const std::string& path, const std::string& body);
+  Result<Json> post(const std::string& path, const Json& body) {
+    return send("POST", path, body.dump());
+  }
   Result<std::vector<std::string>> candidates(const Question& question, MarkedQuestion& marked);
   Result<Mark> ask(const std::string& model, const Question& question, const MarkedQuestion& about);
   Result<bool> passes_check(const std::string& answer, const Question& question);

@@ -108,8 +108,9 @@ class AnthropicEncoder : RequestEncoder {
       thinking.set("budget_tokens", thinking_budget(request_, model_));
     }
     // Unless told otherwise, show it: some models put their remarks between calls there.
-    thinking.set("display",
-                 thinking_.is_shown || thinking_.order == Order::kNone ? "summarized" : "omitted");
+    const bool is_untold =
+        thinking_.order == Order::kNone || !request_.reasoning.routed_effort.empty();
+    thinking.set("display", thinking_.is_shown || is_untold ? "summarized" : "omitted");
     if (model_.quirks.binds_thinking) {
       // A client may edit its system prompt or tools between turns; that must not be fatal.
       thinking.set("block_binding", Json::object({{"prefix_mismatch_behavior", "drop_block"}}));

@@ -8,6 +8,7 @@ from standin import MODELS, NO_RETRIES, Call, Reply, Usage, wait_until
 
 CHAT = "/v1/chat/completions"
 TABLE = "Load orders.csv and plot the mean price per category."
+PROOF = "Prove that there are infinitely many primes p with p = 1 mod 4, and bound the nth one."
 TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}]
 
 
@@ -72,6 +73,36 @@ def test_the_chosen_effort_is_sent_unless_the_client_has_its_own(tmp_path, provi
 
             assert user.call("POST", path, {**body, **own})["sandgate"]["route"]["effort"] is None
             assert effort_in(providers.requests[-1].body) == "high"
+
+
+def test_the_effort_and_the_model_suit_each_turn(tmp_path, providers):
+    with Gateway(tmp_path, NO_RETRIES, providers.env_for("anthropic")) as gateway:
+        user = gateway.new_user(credit="100")
+        assert "haiku" in choice(user, text="What is the capital of Australia?")["model"]
+        efforts = [
+            choice(user, text=PROOF, model="auto-best", max_tokens=cap)["effort"]
+            for cap in (20, 1024, 4096, 8192)
+        ]
+        assert efforts == [None, "low", "medium", "high"]
+        user.call("POST", CHAT, request(PROOF))
+        assert providers.requests[-1].body["thinking"]["display"] == "summarized"
+
+
+def test_a_warm_conversation_raises_its_effort_and_does_not_lower_it(tmp_path, providers):
+    messages = [{"role": "system", "content": "Be brief and kind. " * 2000}]
+    routes = []
+    providers.responder = lambda sent: Reply(
+        f"On {sent.last_text}", usage=Usage(input=10_000, output=5)
+    )
+    with Gateway(tmp_path, NO_RETRIES, providers.env_for("gemini")) as gateway:
+        user = gateway.new_user(credit="100")
+        for text in ("hi", PROOF, "What is the capital of Australia?"):
+            messages.append({"role": "user", "content": text})
+            reply = user.call("POST", CHAT, {"model": "auto-best", "messages": messages})
+            messages.append(reply["choices"][0]["message"])
+            routes.append(reply["sandgate"]["route"])
+    assert len({route["model"] for route in routes}) == 1
+    assert routes[0]["effort"] != routes[1]["effort"] == routes[2]["effort"]
 
 
 def test_bad_ratings_move_one_accounts_traffic_and_outlast_a_restart(gateway, user, providers):
@@ -262,6 +293,19 @@ def test_a_check_runs_in_the_sandbox_on_the_answers_code(gateway, user, provider
     assert len(marks) >= 4
     assert {model: "1/1" if model.startswith("openai/") else "0/1" for model in marks} == marks
     gateway.run("route", "forget", "checks")
+
+
+def test_no_answer_passes_by_anothers_files(gateway, user, providers, tmp_path):
+    exam = tmp_path / "files.jsonl"
+    exam.write_text(
+        json.dumps({"prompt": "Write out.txt.", "check": "exec(code); open('out.txt')"})
+    )
+    providers.queue(Reply("```python\nopen('out.txt', 'w')\n```"))
+    providers.responder = lambda _: Reply("```python\npass\n```")
+    result = evaluate(gateway, exam, "--budget", "5", "--account", user.account_id)
+    gateway.run("route", "forget", "files")
+    assert result.stdout.count("1/1") == 1
+    assert result.stdout.count("0/1") >= 3
 
 
 def test_an_evaluation_stays_within_its_budget(gateway, user, providers, tmp_path):

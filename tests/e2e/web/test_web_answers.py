@@ -97,10 +97,33 @@ def test_a_providers_refusal_of_the_length_leads_to_a_summary(member, providers)
     assert [part["type"] for part in turn["answer"]["parts"]] == ["summary", "text"]
 
 
-def test_a_failed_summary_loses_nothing(member, providers):
+def test_a_dear_model_gets_a_summary_before_the_answers_cost_limit(gateway, providers):
+    member = WebUser.new(gateway, credit="500")
+    providers.responder = lambda sent: Reply("The gist." if is_summary(sent) else "Noted.")
+    chat = member.chat()
+    for _ in range(8):
+        turn = chat.ask("lorem ipsum " * 10_000, model="claude-fable-5-2")
+        assert turn["status"] == "done", turn["answer"]
+    assert any(map(is_summary, providers.requests))
+    assert not any(map(is_summary, providers.requests[:2]))
+
+
+def test_the_paid_pieces_of_a_failed_summary_are_kept(member, providers):
+    chat = long_chat(member, providers, 12, model=MODELS["openai"])
+    providers.queue(Reply("The start is 1234."), Fault(503))
+    assert chat.ask("And now?", model=SMALL)["status"] == "failed"
+    providers.requests.clear()
+    assert chat.ask("Again.", model=SMALL)["status"] == "done"
+    assert "The start is 1234." in providers.requests[0].last_text
+    assert "Part 0:" not in all_sent(providers)
+    assert all(f"Part {n}:" in all_sent(providers) for n in range(3, 12))
+
+
+@pytest.mark.parametrize("ending", [Fault(503), Reply("The user wants to", finish="length")])
+def test_a_failed_summary_loses_nothing(member, providers, ending):
     chat = long_chat(member, providers, 6)
     providers.requests.clear()
-    providers.queue(Fault(503))
+    providers.queue(ending)
     assert chat.ask("dolor sit " * 1000, model=SMALL)["status"] == "failed"
     assert chat.ask("Again.", model=SMALL)["status"] == "done"
     assert "Part 0" in providers.requests[1].last_text
@@ -131,7 +154,8 @@ def test_web_search_shows_its_sources_and_its_cost(gateway, member, providers, o
     expect(answer).to_contain_text("Searched the web")
     expect(answer.locator(".sources a")).to_have_text([news.title])
     expect(answer.locator(".sources a")).to_have_attribute("href", news.url)
-    expect(answer.locator(".receipt")).to_contain_text("of which web searches (1): $0.01")
+    cost = "$0.005" if model == "auto" else "$0.01"  # The stand-in for OpenRouter states less.
+    expect(answer.locator(".receipt")).to_contain_text(f"of which web searches (1): {cost}")
     assert findings_everywhere(page) == []
 
     switch(page, "Keep my data in the sandbox").click()
@@ -242,13 +266,15 @@ def test_thumbs_and_answering_again_teach_the_router(gateway, providers, open_pa
     page.reload()
     expect(button(page, "Bad answer")).to_have_attribute("aria-pressed", "true")
 
+    vendor = providers.requests[-1].provider
+
     page.goto(f"{gateway.url}/#/admin/routing")
     page.get_by_label("Account", exact=True).select_option(admin.session["account_id"])
     expect(page.get_by_role("row", name="Answers judged: 2.")).to_contain_text("LiveBench")
     expect(page.get_by_role("img", name="Quality against cost")).to_contain_text("auto-cheap")
     expect(page.locator(".figure", has_text="Requests")).to_contain_text("2")
-    expect(page.locator(".figure", has_text="Estimated saving")).to_contain_text("$0.2")
-    page.get_by_label("Vendors that Auto must not use").fill("openai")
+    expect(page.locator(".figure", has_text="Estimated saving")).to_contain_text("$0.36")
+    page.get_by_label("Vendors that Auto must not use").fill(vendor)
     button(page, "Save").click()
     expect(page.get_by_role("row", name="Answers judged")).to_have_count(0)
     assert findings_everywhere(page) == []

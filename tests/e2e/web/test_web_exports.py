@@ -40,7 +40,9 @@ def test_exports_list_sources_and_pass_over_other_parts(gateway, member, provide
     def add_parts(route):
         conversation = route.fetch().json()
         parts = conversation["turns"][0]["answer"]["parts"]
-        conversation["turns"][0]["answer"]["sources"] = [{"url": "https://example.com/a", "title": "A [page]"}]
+        conversation["turns"][0]["answer"]["sources"] = [
+            {"url": "https://example.com/a", "title": "A [page]"}
+        ]
         parts.append({"type": "novel", "text": "Not for exports"})
         unpaid = {"status": "no_credit", "stdout": "", "stderr": "", "files": []}
         cell = {"language": "python", "code": "1", "packages": [], "output": "", "result": unpaid}

@@ -99,7 +99,9 @@ def test_names_that_are_not_utf8_can_be_opened_and_deleted(books, open_files):
     expect(page.get_by_role("dialog").locator("pre")).to_have_text("acute")
     button(page, "Close").click()
     button(page, "%FF.html").click()
-    expect(page.frame_locator(".isolated iframe").frame_locator("iframe").locator("p")).to_have_text("Hi")
+    expect(
+        page.frame_locator(".isolated iframe").frame_locator("iframe").locator("p")
+    ).to_have_text("Hi")
     button(page, "Close").click()
     row = page.get_by_role("row", name="caf%E8 1.txt")
     assert download(page, row.get_by_role("link"))[1] == b"grave\n"

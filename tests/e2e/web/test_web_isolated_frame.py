@@ -145,7 +145,7 @@ def test_firefox_cannot_seal_scripts_and_so_runs_none_unasked(gateway, member, l
     text = "<p>The report</p>"
     files.put("a.html", (text + "".join(map(attempt, barred, barred.values()))).encode())
     control = listen()
-    files.put("b.html", (text + attempt("preconnect", control)).encode())
+    files.put("b.html", (text + attempt("webrtc in a new frame", control)).encode())
     with Firefox(tmp_path, gateway.url) as firefox:
         firefox.driver.add_cookie(
             {"name": "sandgate_session", "value": member.cookies["sandgate_session"]}
@@ -153,12 +153,7 @@ def test_firefox_cannot_seal_scripts_and_so_runs_none_unasked(gateway, member, l
         for name in ("a.html", "b.html"):
             firefox.driver.navigate(f"{gateway.url}/?{name}#/account/files/site")
             firefox.click("button", name)
-            for _ in range(2):
-                firefox.driver.switch_to_frame(
-                    firefox.find(".isolated iframe, body > iframe[srcdoc]")
-                )
-            firefox.find("p", "The report")
-            firefox.driver.switch_to_frame()
+            wait_until(lambda: "The report" in firefox.text_within(".isolated iframe", "iframe"))
         assert not control.was_reached()
         firefox.click("button", "Run its scripts anyway")
         wait_until(control.was_reached)

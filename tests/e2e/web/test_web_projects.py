@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 from standin import Reply
-from web_client import WebUser, runs
+from web_client import WebUser, all_sent, runs
 from web_page import (
     ask,
     button,
@@ -13,6 +13,7 @@ from web_page import (
     finish_dialog,
     press,
     submit_dialog,
+    switch,
 )
 
 pytest_plugins = ["web_fixtures"]
@@ -87,3 +88,53 @@ def test_a_project_is_its_users_alone_and_is_encrypted(gateway, member):
 @pytest.mark.parametrize("body", [{}, {"name": " "}, {"name": "A", "instructions": "x" * 40_000}])
 def test_a_faulty_project_is_refused(member, body):
     assert member.post("/web/projects", json=body).status_code == 400
+
+
+def new_project(member):
+    return member.call("POST", "/web/projects", {"name": "Pay"})["id"]
+
+
+def test_privacy_covers_the_conversations_that_share_a_projects_files(member, providers):
+    project = new_project(member)
+    older, private = (member.chat(project_id=project) for _ in range(2))
+    providers.queue(runs("open('Ana Ruiz 51234.txt', 'w')"), Reply("Done."))
+    private.ask("Split it.", keep_data_in_sandbox=True)
+    providers.requests.clear()
+    older.ask("Hi")
+    for chat in (older, private):
+        member.call("DELETE", f"/web/conversations/{chat.id}")
+    newer = member.chat(project_id=project, keep_data_in_sandbox=False)
+    newer.ask("Hi")
+    assert "51234" not in all_sent(providers)
+
+    member.call("PATCH", f"/web/conversations/{newer.id}", {"keep_data_in_sandbox": False})
+    member.chat(project_id=project).ask("Hi")
+    assert "51234" in all_sent(providers)
+
+
+def test_the_page_says_when_the_model_misses_a_projects_files(gateway, member, open_page):
+    chat = member.chat(project_id=new_project(member))
+    page = open_page(f"{gateway.url}/#/chat/{chat.id}", member)
+    switch(page, "Keep my data in the sandbox").click()
+    expect(page.get_by_text("The switch turns on for the whole project.")).to_be_visible()
+    switch(page, "Run code").click()
+    expect(page.get_by_text("the model cannot read the project's files")).to_be_visible()
+
+
+def test_a_conversation_takes_its_files_into_a_project_and_replaces_none(member, providers):
+    def move_with_file(content):
+        chat = member.chat()
+        providers.queue(runs(f"printf {content} > rates.txt", "bash"), Reply("Saved."))
+        chat.ask("Save it.")
+        path = f"/web/conversations/{chat.id}"
+        return chat, member.request("PATCH", path, json={"project_id": project})
+
+    project = new_project(member)
+    first, _ = move_with_file("one")
+    assert move_with_file("one")[1].status_code == 200
+    refused = move_with_file("two")[1]
+    assert refused.status_code == 409
+    assert "rates.txt" in refused.text
+    providers.queue(runs("echo is $(cat rates.txt)", "bash"), Reply("Read."))
+    first.ask("Read it.", attachments=["rates.txt"])
+    assert "is one" in providers.requests[-1].tool_results[-1].text

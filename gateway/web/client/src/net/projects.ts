@@ -5,6 +5,7 @@ export interface Project {
   name: string;
   instructions: string;
   workspace: string;
+  keep_data_in_sandbox: boolean;
 }
 
 type Editable = Partial<Pick<Project, "name" | "instructions">>;

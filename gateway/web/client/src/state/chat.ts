@@ -17,6 +17,7 @@ import {
   prefersSearch,
   prefersTools,
 } from "./preferences";
+import { loadProjects, projectWithId } from "./projects";
 import { navigate } from "./route";
 import { refreshCredits, session } from "./session";
 import { attempt } from "./toasts";
@@ -77,6 +78,9 @@ export class Chat {
   ) {
     this.restoreDraft();
     const endings = [
+      effect(() => {
+        if (!this.id && projectWithId(projectId)?.keep_data_in_sandbox) this.keepsData.value = true;
+      }),
       effect(() => void (this.isLoading.value || this.approval.keepOnly(this.tables.value))),
       effect(() => this.storeDraft()),
       effect(() => this.previewIfNeeded()),
@@ -110,7 +114,7 @@ export class Chat {
   /** The switch moves at once, and moves back if the server does not take the change. */
   async setKeepsData(isOn: boolean) {
     prefersPrivacy.value = this.keepsData.value = isOn;
-    if (!this.id && !this.creation) return;
+    if (!this.id && !this.creation && !this.projectId) return;
     const saving = Promise.resolve(this.privacyChange).then(() =>
       this.change({ keep_data_in_sandbox: isOn }),
     );
@@ -123,6 +127,7 @@ export class Chat {
       });
     this.privacyChange = settled;
     await saving;
+    if (this.conversation.value?.project_id) await loadProjects();
   }
 
   async sendDraft() {

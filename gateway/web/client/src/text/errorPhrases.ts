@@ -76,6 +76,8 @@ export const REWORDED: Record<string, Phrase> = {
 /** By code. The server says more, such as a limit or a provider's words, so English keeps that. */
 export const TRANSLATED: Record<string, Phrase> = {
   mcp_server_failed: "The MCP server cannot be used. Check its address and its header.",
+  project_has_file:
+    "The project has another file with the name of one of this conversation's. Delete one of the two first.",
   project_not_found: "This project does not exist, or it was deleted.",
   too_many_projects: "You have as many projects as you can. Delete one first.",
   vendors_excluded: "Your account excludes every vendor that Auto could use.",

@@ -24,8 +24,14 @@ export const answers = {
   "MCP servers": "Servidores MCP",
   "Move to a project": "Mover a un proyecto",
   "New chat in this project": "Nuevo chat en este proyecto",
-  "New code then works on the project's files. This conversation's own files stay on the Files page.":
-    "El código nuevo trabajará con los archivos del proyecto. Los archivos propios de esta conversación siguen en la página Archivos.",
+  "This conversation's own files are copied into the project. When it leaves a project, that project's files stay behind.":
+    "Los archivos propios de esta conversación se copian al proyecto. Al salir de un proyecto, los archivos de este se quedan en él.",
+  "The project has another file with the name of one of this conversation's. Delete one of the two first.":
+    "El proyecto tiene otro archivo con el nombre de uno de esta conversación. Elimina antes uno de los dos.",
+  "Without code, the model cannot read the project's files.":
+    "Sin código, el modelo no puede leer los archivos del proyecto.",
+  "The switch turns on for the whole project. The model is not told the names of its files, so name the one you mean.":
+    "El interruptor se activa para todo el proyecto. El modelo no recibe los nombres de sus archivos, así que nombra el que quieras usar.",
   "New project": "Nuevo proyecto",
   "No project": "Sin proyecto",
   "Not called, since it was not allowed in time": "No se llamó, porque no se permitió a tiempo",

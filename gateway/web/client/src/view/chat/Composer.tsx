@@ -8,7 +8,7 @@ import { IconButton } from "../ui/controls";
 import { chooseFiles } from "../ui/DropZone";
 import { ApprovalBar } from "./Approval";
 import { UploadChips } from "./FileChip";
-import { OutgoingText, UnreadWarning } from "./Outgoing";
+import { OutgoingText, ProjectNotice, UnreadWarning } from "./Outgoing";
 import { PrivacyLine } from "./Privacy";
 import { Switches } from "./Switches";
 
@@ -88,6 +88,7 @@ export function Composer({ chat }: { chat: Chat }) {
   return (
     <>
       <UnreadWarning chat={chat} />
+      <ProjectNotice chat={chat} />
       <div class="composer">
         <UploadChips uploads={uploads} />
         {!session.value?.sandbox_problem && <ApprovalBar chat={chat} />}

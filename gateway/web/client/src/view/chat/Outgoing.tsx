@@ -16,6 +16,23 @@ export function UnreadWarning({ chat }: { chat: Chat }) {
   );
 }
 
+export function ProjectNotice({ chat }: { chat: Chat }) {
+  if (!(chat.conversation.value?.project_id ?? chat.projectId)) return null;
+  if (!chat.hasCode()) {
+    return (
+      <Notice tone="warn">{t("Without code, the model cannot read the project's files.")}</Notice>
+    );
+  }
+  if (!chat.keepsData.value) return null;
+  return (
+    <p class="privacy-line">
+      {t(
+        "The switch turns on for the whole project. The model is not told the names of its files, so name the one you mean.",
+      )}
+    </p>
+  );
+}
+
 /** It opens by itself when files are attached. */
 export function OutgoingText({ chat }: { chat: Chat }) {
   if (!chat.keepsData.value) return null;

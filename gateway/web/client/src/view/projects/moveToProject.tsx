@@ -21,7 +21,7 @@ export function moveToProject(chat: Chat) {
         name="project_id"
         label={t("Project")}
         hint={t(
-          "New code then works on the project's files. This conversation's own files stay on the Files page.",
+          "This conversation's own files are copied into the project. When it leaves a project, that project's files stay behind.",
         )}
         initial={present}
         options={[["", t("No project")], ...options]}
