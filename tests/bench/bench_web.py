@@ -3,7 +3,6 @@
 import shutil
 import statistics
 import tempfile
-import time
 
 from harness import Gateway
 from playwright.sync_api import expect, sync_playwright
@@ -16,7 +15,7 @@ TABLE = "| region | sales |\n|---|--:|\n| North | 10 |\n| South | 20 |\n\n"
 CODE = "```python\nfor region in regions:\n    print(region, total(region))\n```\n\n"
 ANSWER = PARAGRAPH * 3 + TABLE + CODE
 SECONDS_PER_TOKEN = 0.005
-RUNS = 3
+RUNS = 5
 COLUMNS = [
     "messages",
     "script kB (gzip)",
@@ -26,6 +25,16 @@ COLUMNS = [
     "95th percentile ms",
 ]
 
+# Timed in the page, up to the paint. The driver's own waits would add a third of a second.
+RECORD_OPENING = """
+const painted = (isThere) => new Promise((resolve) => requestAnimationFrame(function look() {
+    if (isThere()) setTimeout(() => resolve(performance.now()));
+    else requestAnimationFrame(look);
+}));
+const last = ANSWERS ? ".turn:last-child .prose table" : ".composer";
+window.opened = painted(() => document.querySelector(".composer") && document.querySelector(last));
+window.allDrawn = opened.then(() => painted(() => document.querySelectorAll(".receipt").length == ANSWERS));
+"""
 RECORD_FRAMES = """() => {
     window.frames_ms = [];
     let last = performance.now();
@@ -49,15 +58,9 @@ def measure(browser, gateway, providers, messages):
     cookie = {"name": "sandgate_session", "value": user.cookies["sandgate_session"]}
     page.context.add_cookies([{**cookie, "url": gateway.url}])
 
-    start = time.monotonic()
+    page.add_init_script(RECORD_OPENING.replace("ANSWERS", str(messages // 2)))
     page.goto(f"{gateway.url}/#/chat/{chat.id}")
-    page.wait_for_selector(".composer")
-    if messages:
-        page.wait_for_selector(".turn:last-child .prose table")
-    opening = time.monotonic() - start
-    # The older turns are drawn afterwards, a few at a time.
-    page.wait_for_function(f"() => document.querySelectorAll('.receipt').length == {messages // 2}")
-    all_drawn = time.monotonic() - start
+    opening, all_drawn = page.evaluate("Promise.all([opened, allDrawn])")
     page.evaluate(RECORD_FRAMES)
     script_kb = page.evaluate(SCRIPT_BYTES) / 1000
     providers.queue(Reply(ANSWER * 12, pace=SECONDS_PER_TOKEN))
@@ -65,7 +68,7 @@ def measure(browser, gateway, providers, messages):
     frames = page.evaluate("window.frames_ms")
     page.close()
     p95 = statistics.quantiles(frames, n=20)[-1]
-    return script_kb, opening * 1000, all_drawn * 1000, statistics.median(frames), p95
+    return script_kb, opening, all_drawn, statistics.median(frames), p95
 
 
 def main():

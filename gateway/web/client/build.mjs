@@ -13,7 +13,7 @@ const TYPES = {
   ".woff2": "font/woff2",
 };
 
-const { outputFiles } = await build({
+const { outputFiles, metafile } = await build({
   entryPoints: ["src/main.tsx", "src/styles/style.css"],
   entryNames: "[name]-[hash]",
   outdir: "assets",
@@ -27,6 +27,7 @@ const { outputFiles } = await build({
   // The reader of workbooks looks for these modules of Node.js, and does without them.
   external: ["fs/promises", "node:zlib"],
   logLevel: "warning",
+  metafile: true,
   write: false,
 });
 
@@ -40,7 +41,13 @@ function hashedName(pattern) {
   const [start, end] = pattern.split("*");
   return assets.find(({ name }) => name.startsWith(start) && name.endsWith(end)).name;
 }
-const page = readFileSync("src/index.html", "utf8").replace(/assets\/\w+-\*\.\w+/g, hashedName);
+// Named in the page, the parts of the main script load beside it and not after it.
+const preloads = metafile.outputs[hashedName("assets/main-*.js")].imports
+  .filter(({ kind }) => kind === "import-statement")
+  .map(({ path }) => `<link rel="modulepreload" nonce="{{nonce}}" href="/${path}" />`);
+const page = readFileSync("src/index.html", "utf8")
+  .replace(/assets\/\w+-\*\.\w+/g, hashedName)
+  .replace("</head>", `${preloads.join("")}</head>`);
 assets.push({ name: "index.html", bytes: Buffer.from(page) });
 assets.push({ name: "frame.html", bytes: readFileSync("src/frame.html") });
 assets.sort((a, b) => (a.name < b.name ? -1 : 1));

@@ -6,7 +6,7 @@ import { IconButton } from "../ui/controls";
 import { TurnView } from "./TurnView";
 
 const NEAR_THE_END_PX = 40;
-const TURNS_AT_FIRST = 8;
+const TURNS_AT_FIRST = 2;
 const TURNS_AT_A_TIME = 4;
 const PAUSE_BETWEEN_MS = 30;
 
