@@ -59,6 +59,7 @@ def measure(browser, gateway, providers, messages):
     page.context.add_cookies([{**cookie, "url": gateway.url}])
 
     page.add_init_script(RECORD_OPENING.replace("ANSWERS", str(messages // 2)))
+    page.wait_for_timeout(1000)  # The browser starts processes for a new page.
     page.goto(f"{gateway.url}/#/chat/{chat.id}")
     opening, all_drawn = page.evaluate("Promise.all([opened, allDrawn])")
     page.evaluate(RECORD_FRAMES)

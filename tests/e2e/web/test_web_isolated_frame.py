@@ -151,7 +151,9 @@ def test_firefox_cannot_seal_scripts_and_so_runs_none_unasked(gateway, member, l
             {"name": "sandgate_session", "value": member.cookies["sandgate_session"]}
         )
         for name in ("a.html", "b.html"):
-            firefox.driver.navigate(f"{gateway.url}/?{name}#/account/files/site")
+            firefox.driver.navigate("about:blank")
+            wait_until(lambda: not firefox.run("return document.querySelector('#app')"))
+            firefox.driver.navigate(f"{gateway.url}/#/account/files/site")
             firefox.click("button", name)
             wait_until(lambda: "The report" in firefox.text_within(".isolated iframe", "iframe"))
         assert not control.was_reached()

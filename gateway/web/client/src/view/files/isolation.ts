@@ -20,7 +20,7 @@ function frameFor(message: object, title: string): HTMLIFrameElement {
   frame.src = "/web/frame";
   // The frame's origin is opaque, so it cannot be named.
   const fill = () => frame.contentWindow?.postMessage({ ...message, title }, "*");
-  frame.addEventListener("load", fill); // Firefox may first report the blank page before it.
+  frame.addEventListener("load", fill, { once: true });
   return frame;
 }
 
