@@ -33,7 +33,8 @@ const painted = (isThere) => new Promise((resolve) => requestAnimationFrame(func
 }));
 const last = ANSWERS ? ".turn:last-child .prose table" : ".composer";
 window.opened = painted(() => document.querySelector(".composer") && document.querySelector(last));
-window.allDrawn = opened.then(() => painted(() => document.querySelectorAll(".receipt").length == ANSWERS));
+const hasAll = () => document.querySelectorAll(".receipt").length == ANSWERS;
+window.allDrawn = opened.then(() => painted(hasAll));
 """
 RECORD_FRAMES = """() => {
     window.frames_ms = [];
