@@ -47,6 +47,7 @@ class LiveBench {
   // The single model that has the most of `merit`, picked with hindsight.
   [[nodiscard]] Policy always_the(const std::function<double(const Showing&)>& merit) const {
     std::vector<double> merits;
+    merits.reserve(source_.runs.size());
     for (std::size_t run = 0; run < source_.runs.size(); ++run) {
       merits.push_back(merit(of(always(run), true)));
     }
