@@ -11,6 +11,7 @@ PROMPT = "Read secret.txt, and look up the weather in Oslo."
 PAGE = Page("https://weather.example/oslo", "Weather in Oslo", "Rain all day.")
 FINDING = "It rains in Oslo."
 SEARCHED = {"uses": [Search("Oslo weather", [PAGE])], "citations": [Cite(FINDING, PAGE)]}
+SEARCHED["cost"] = Decimal("0.02")  # OpenRouter states a charge that includes the search.
 IN_FILE = "marmalade-4711"
 ANSWER = "Both are done."
 SEARCH_PRICE = Decimal("0.01")
@@ -97,7 +98,10 @@ def test_codex(user, providers, tmp_path, model, provider):
     providers.responder = model_of_codex
     ran = with_file(Codex(user, tmp_path)).ask(PROMPT, model)
     assert ran.stdout.strip() == ANSWER
-    assert "web search: Oslo weather" in ran.stderr
+    if providers.requests[0].provider == "openrouter":  # It searches, but names no query.
+        assert "web_search" in providers.requests[0].hosted
+    else:
+        assert "web search: Oslo weather" in ran.stderr
     assert "Reconnecting" not in ran.stderr
 
     last = providers.requests[-1]

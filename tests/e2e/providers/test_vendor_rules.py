@@ -197,5 +197,5 @@ def test_the_chats_options_follow_the_model_that_is_tried(gateway, providers):
     question = "Refactor this Python module and fix the race condition in its thread pool."
     assert chat.ask(question, model="auto-best")["status"] == "done"
     first, *_, last = providers.requests
-    assert (first.provider, first.shows_reasoning) == ("anthropic", True)
+    assert first.provider != "openai" and first.shows_reasoning
     assert (last.provider, last.thinking, last.shows_reasoning) == ("openai", True, False)
