@@ -6,11 +6,11 @@
 
 #include "common/config.h"
 #include "common/json_fields.h"
-#include "common/text.h"
 #include "executor/workspace/workspaces.h"
 #include "gateway/web/query_number.h"
 #include "gateway/web/search.h"
 #include "gateway/web/signed_in_route.h"
+#include "gateway/web/trimmed_text.h"
 
 namespace sandgate::web {
 namespace {
@@ -21,11 +21,8 @@ constexpr std::int64_t kDefaultPageSize = 50;
 constexpr std::int64_t kMaxPageSize = 200;
 
 Result<std::optional<std::string>> read_short_text(const JsonFields& fields, std::string_view key) {
-  TRY(const std::string text, fields.text(key));
-  if (text.size() > kMaxTitleBytes) {
-    return invalid_field(key, fmt::format("is longer than {} bytes", kMaxTitleBytes));
-  }
-  return fields.json().has(key) ? std::optional(std::string(trim(text))) : std::nullopt;
+  TRY(std::string text, trimmed_text(fields, key, kMaxTitleBytes));
+  return fields.json().has(key) ? std::optional(std::move(text)) : std::nullopt;
 }
 
 Result<ConversationChange> read_change(http::Exchange& exchange, Projects& projects) {

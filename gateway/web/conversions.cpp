@@ -10,13 +10,9 @@
 #include "common/clock.h"
 #include "common/config.h"
 #include "common/crypto.h"
-#include "common/embedded.h"
 #include "common/pricing.h"
 #include "executor/workspace/workspaces.h"
-
-namespace sandgate {
-EmbeddedFiles web_scripts();
-}
+#include "gateway/web/scripts.h"
 
 namespace sandgate::web {
 namespace {
@@ -43,10 +39,8 @@ Result<std::string> conversion_program(const ConversionRequest& request) {
   if (!is_document && std::ranges::find(kWorkbooks, request.ending) == kWorkbooks.end()) {
     return fail(Code::kInvalid, "Files of this kind have no preview.", "no_preview");
   }
-  const EmbeddedFile* script = find_embedded(web_scripts(), "convert_document.py");
-  CHECK_INVARIANT(script != nullptr);
-  return fmt::format(kConversionProgram, to_hex(script->content), is_document ? "pages" : "sheets",
-                     request.ending, to_base64(request.content));
+  return fmt::format(kConversionProgram, script_in_hex("convert_document.py"),
+                     is_document ? "pages" : "sheets", request.ending, to_base64(request.content));
 }
 
 std::size_t count_masks(std::string_view text) {

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "common/json_fields.h"
-#include "common/text.h"
 #include "gateway/web/conversation_rows.h"
 #include "gateway/web/conversation_store.h"
 #include "gateway/web/signed_in_route.h"
+#include "gateway/web/trimmed_text.h"
 
 namespace sandgate::web {
 namespace {
@@ -21,15 +21,6 @@ Json project_json(const Project& project) {
                        {"instructions", project.instructions},
                        {"keep_data_in_sandbox", project.keep_data_in_sandbox},
                        {"workspace", project.workspace()}});
-}
-
-Result<std::string> read_bounded(const JsonFields& fields, std::string_view key,
-                                 const std::string& present, std::size_t most_bytes) {
-  TRY(const std::string text, fields.text(key, present));
-  if (text.size() > most_bytes) {
-    return invalid_field(key, fmt::format("is longer than {} bytes", most_bytes));
-  }
-  return std::string(trim(text));
 }
 
 }  // namespace
@@ -120,9 +111,9 @@ Status Projects::save(http::Exchange& exchange, Project project) {
   TRY(const Json body, exchange.read_json());
   TRY(const JsonFields fields, JsonFields::of(body));
   TRY_OK(fields.allow_only({"name", "instructions"}));
-  TRY(project.name, read_bounded(fields, "name", project.name, kLongestProjectName));
+  TRY(project.name, trimmed_text(fields, "name", kLongestProjectName, project.name));
   TRY(project.instructions,
-      read_bounded(fields, "instructions", project.instructions, kLongestInstructions));
+      trimmed_text(fields, "instructions", kLongestInstructions, project.instructions));
   if (project.name.empty() && project.id != user_id) {
     return invalid_field("name", "is required");
   }

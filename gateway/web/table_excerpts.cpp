@@ -7,12 +7,8 @@
 
 #include "common/config.h"
 #include "common/crypto.h"
-#include "common/embedded.h"
 #include "common/text.h"
-
-namespace sandgate {
-EmbeddedFiles web_scripts();
-}
+#include "gateway/web/scripts.h"
 
 namespace sandgate::web {
 namespace {
@@ -35,11 +31,9 @@ script["main"](**json.loads(bytes.fromhex("{}")))
 )";
 
 std::string program_for(const ExcerptRequest& request) {
-  const EmbeddedFile* script = find_embedded(web_scripts(), "describe_tables.py");
-  CHECK_INVARIANT(script != nullptr);
   const Json arguments = Json::object(
       {{"paths", Json::strings(request.paths)}, {"hide_values", request.detail == Detail::kForms}});
-  return fmt::format(kProgram, to_hex(script->content), to_hex(arguments.dump()));
+  return fmt::format(kProgram, script_in_hex("describe_tables.py"), to_hex(arguments.dump()));
 }
 
 // Cuts long lines. The output that it gets is masked already, so no cut can split a secret.
