@@ -38,7 +38,10 @@ void remove_tree(const std::string& path) {
 
 UnixMillis modified_at(const std::string& path) {
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 ? status.st_mtime * kSecond : 0;
+  constexpr std::int64_t kNanosPerMilli = 1'000'000;
+  return stat(path.c_str(), &status) == 0
+             ? (status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / kNanosPerMilli)
+             : 0;
 }
 
 // Follows no link, opens nothing but files and folders, and makes all readable to sandboxes.
