@@ -38,11 +38,22 @@ class SerialSession : public Session {
   virtual void release() = 0;
 
   [[nodiscard]] bool is_closed() const { return is_closed_; }
-  std::unique_lock<std::mutex> lock_if_idle() { return {mutex_, std::try_to_lock}; }
+
+  struct IdleLock {
+    std::unique_lock<std::mutex> turn;
+    std::unique_lock<std::mutex> session;
+
+    explicit operator bool() const { return session.owns_lock(); }
+  };
+  // False only while a cell runs: callers wait for each other, so none takes another for a cell.
+  IdleLock lock_if_idle() {
+    return {std::unique_lock(turns_), std::unique_lock(mutex_, std::try_to_lock)};
+  }
 
  private:
   std::atomic<bool> is_interrupted_ = false;
   std::atomic<bool> is_closed_ = false;
+  std::mutex turns_;
   std::mutex mutex_;
 };
 
