@@ -38,11 +38,11 @@ def last_answer(page):
 
 def ask(page, text):
     """Returns the answer once it is complete."""
-    finished = page.locator(".receipt")
     message_box(page).wait_for()
-    count = finished.count()
+    # Turns cannot be counted, since the page draws the older ones in the background.
+    earlier = page.evaluate("document.querySelector('.turn:last-child')?.id ?? ''")
     send(page, text)
-    expect(finished).to_have_count(count + 1)
+    expect(page.locator(f'.turn:last-child:not([id="{earlier}"]) .receipt')).to_be_attached()
     return last_answer(page)
 
 

@@ -89,7 +89,7 @@ export function TurnView({ chat, node }: Props) {
     [results],
   );
   return (
-    <article class="turn" aria-busy={isRunning}>
+    <article class="turn" id={node.id} aria-busy={isRunning}>
       <PlaceContext.Provider value={place}>
         <Question chat={chat} node={node} />
         <div class="answer">
