@@ -36,7 +36,9 @@ WORDS = {"en": 25_000, "es": 25_000, "de": 8000, "fr": 8000, "it": 8000, "pt": 8
 @dataclass(frozen=True)
 class Vocabulary:
     pieces: list[str]  # In lower case, with WORD_START in front if it begins a word.
-    vectors: Floats
+    # Two views of each piece: what the encoder makes of it, and what the encoder is given for it.
+    outputs: Floats
+    embeddings: Floats
 
 
 class Bert:
@@ -60,6 +62,10 @@ class Bert:
             state = self._add_output(state, widened, f"{layer}.output")
         pooled: Floats = state.reshape(rows, length, -1).mean(axis=1)
         return pooled
+
+    def embed(self, tokens: list[int]) -> Floats:
+        mean: Floats = self.tensors["embeddings.word_embeddings.weight"][tokens].mean(axis=0)
+        return mean
 
     def _linear(self, state: Floats, name: str) -> Floats:
         return state @ self.tensors[f"{name}.weight"].T + self.tensors[f"{name}.bias"]
@@ -117,10 +123,9 @@ def frequent_words() -> dict[str, list[int]]:
     }
 
 
-def encode_all(sentences: list[list[int]], cache: Path) -> Floats:
+def encode_all(bert: Bert, sentences: list[list[int]], cache: Path) -> Floats:
     saved = cache / f"{hashlib.sha256(repr((REVISION, sentences)).encode()).hexdigest()[:16]}.npy"
     if not saved.exists():
-        bert = Bert(download("model.safetensors"))
         lengths = np.array([len(sentence) for sentence in sentences])
         vectors = np.empty((len(sentences), WIDTH), dtype=np.float16)
         for length in np.unique(lengths):
@@ -139,5 +144,7 @@ def load_vocabulary(cache: Path) -> Vocabulary:
     """Takes some minutes the first time; the vectors are then kept in `cache`."""
     pieces = frequent_pieces()
     words = {word: tokens for word, tokens in frequent_words().items() if word not in pieces}
-    vectors = [encode_all(list(part.values()), cache) for part in (pieces, words)]
-    return Vocabulary([*pieces, *words], np.concatenate(vectors))
+    bert = Bert(download("model.safetensors"))
+    outputs = [encode_all(bert, list(part.values()), cache) for part in (pieces, words)]
+    embeddings = [bert.embed(tokens) for tokens in (pieces | words).values()]
+    return Vocabulary([*pieces, *words], np.concatenate(outputs), np.array(embeddings))

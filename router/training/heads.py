@@ -9,7 +9,7 @@ from model import Head, Inputs, Settings, fit
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-TASK_SETTINGS = Settings(penalty=0.15, vector_scale=1)
+TASK_SETTINGS = Settings(penalty=0.07, vector_scale=1)
 # With so small a penalty the head is too sure on unseen sources. This evens that out.
 TASK_TEMPERATURE = 1.25
 FOLLOW_UP_SETTINGS = Settings(penalty=1, vector_scale=1.5)

@@ -8,7 +8,7 @@ from data import load_outcomes, load_prompts
 from encoder import load_vocabulary
 from features import ROOT, Extractor
 from heads import fit_difficulty, fit_follow_ups, fit_tasks
-from model import Space
+from space import Space
 from weights import serialise
 
 WEIGHTS = ROOT / "router" / "classifier" / "weights.bin"
@@ -33,8 +33,9 @@ def main() -> None:
     outcomes = load_outcomes(arguments.data)
     print(f"{len(prompts)} prompts and {len(outcomes)} outcomes", flush=True)
 
-    space = Space(Extractor(arguments.cache), load_vocabulary(arguments.cache))
-    inputs = space.inputs([prompt.text for prompt in prompts])
+    texts = [prompt.text for prompt in prompts]
+    space = Space(Extractor(arguments.cache), load_vocabulary(arguments.cache), texts)
+    inputs = space.inputs(texts)
     questions = space.inputs([outcome.text for outcome in outcomes])
 
     if arguments.validate:

@@ -5,8 +5,9 @@ import struct
 import numpy as np
 from encoder import Floats
 from heads import Difficulty
-from model import Head, Inputs, Space
+from model import Head, Inputs
 from numpy.typing import NDArray
+from space import Space
 
 MAGIC = b"sgroute1"
 MAX_BYTES = 10_000_000
