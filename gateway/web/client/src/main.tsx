@@ -1,4 +1,5 @@
 import { render } from "preact";
+import { getConversation } from "./net/conversations";
 import { openChat } from "./state/chat";
 import { applyPreferences } from "./state/preferences";
 import { route } from "./state/route";
@@ -7,9 +8,12 @@ import { notify } from "./state/toasts";
 import { t } from "./text/i18n";
 import { App } from "./view/shell/App";
 
+const [area, id] = route.value;
+// Asked for beside the session, to save a round trip. The chat shows a failure, if it opens.
+const fetching = area === "chat" && id ? getConversation(id) : undefined;
+fetching?.catch(() => undefined);
 await Promise.all([applyPreferences(), restoreSession()]);
-// The conversation is fetched while the rest of the page is drawn.
-if (session.value && route.value[0] === "chat") openChat(route.value[1]);
+if (session.value && fetching) openChat(id, "", fetching);
 render(<App />, document.getElementById("app")!);
 if (takeEndOfSession()) {
   notify(

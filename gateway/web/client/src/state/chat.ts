@@ -26,6 +26,7 @@ import { TurnTree, type TurnNode } from "./turns";
 import { Uploads } from "./uploads";
 
 type Message = Omit<api.NewTurn, "run_code" | "keep_data_in_sandbox">;
+type Fetching = ReturnType<typeof api.getConversation>;
 
 // Another page is being answered, or the reply to this one was lost on its way or at a proxy.
 const mayHideATurn = (error: unknown) =>
@@ -75,7 +76,9 @@ export class Chat {
   constructor(
     public id: string | undefined,
     readonly projectId = "",
+    fetching?: Fetching,
   ) {
+    if (id) void this.load(fetching ?? api.getConversation(id));
     this.restoreDraft();
     const endings = [
       effect(() => {
@@ -192,7 +195,6 @@ export class Chat {
 
   private restoreDraft() {
     const draft = loadDraft(this.draftPlace);
-    if (this.id) void this.load(this.id);
     if (!draft) return;
     this.draft.value = draft.text;
     this.edit.value = draft.edit;
@@ -251,10 +253,10 @@ export class Chat {
     });
   }
 
-  private async load(id: string) {
+  private async load(fetching: Fetching) {
     this.isLoading.value = true;
     try {
-      const { turns, ...conversation } = await api.getConversation(id);
+      const { turns, ...conversation } = await fetching;
       batch(() => {
         this.conversation.value = conversation;
         this.keepsData.value = conversation.keep_data_in_sandbox;
@@ -366,11 +368,11 @@ export class Chat {
 let current: Chat | null = null;
 
 /** The chat for this route. It stays open while other pages are shown. */
-export function openChat(id: string | undefined, projectId = ""): Chat {
+export function openChat(id: string | undefined, projectId = "", fetching?: Fetching): Chat {
   const isOther = current?.id !== id || (!id && current?.projectId !== projectId);
   if (!current || isOther || current.loadError.peek()) {
     current?.close();
-    current = new Chat(id, projectId);
+    current = new Chat(id, projectId, fetching);
   }
   return current;
 }
