@@ -14,11 +14,14 @@ namespace {
 using Tokens = std::span<const Token>;
 
 constexpr std::size_t kMaxRequestTokens = 24;
+constexpr std::size_t kOpeningTokens = 4;
 constexpr std::size_t kMaxMaterialBytes = 400;
 constexpr std::size_t kMaxCountedSize = 3000;  // The longest prompts that training has seen.
 // A word this far into its sentence counts half as much as the first, which is often the verb.
 constexpr float kHalfWeightPosition = 4;
 constexpr float kLastSentenceWeight = 0.6F;
+constexpr float kMiddleWeight = 0.4F;
+constexpr float kEndingWeight = 0.3F;
 constexpr float kMaterialWeight = 0.5F;
 constexpr float kLayoutWeight = 0.25F;
 
@@ -38,6 +41,10 @@ enum Space : std::uint8_t {
   kCodeLines,
   kTableLines,
   kFirstAndLastLine,
+  kFirstEnding,
+  kBothEndings,
+  kOpeningAndEnding,
+  kLengthAndEnding,
 };
 
 struct Reading {
@@ -158,6 +165,46 @@ class Collector {
   std::vector<Feature> features_;
 };
 
+// The request is mostly the first or the last sentence. One between shows by its first words.
+void add_requests(const Reading& reading, Collector& collector) {
+  const std::span<const Tokens> sentences = reading.sentences;
+  const bool has_material = reading.code_lines + reading.table_lines > 1;
+  collector.add_request(sentences.front(), 1, has_material);
+  if (sentences.size() == 1) {
+    return;
+  }
+  collector.add_request(sentences.back(), kLastSentenceWeight, has_material);
+  const auto middle = sentences.subspan(1, sentences.size() - 2);
+  const float weight = kMiddleWeight * inverse_root(middle.size());
+  for (const Tokens sentence : middle) {
+    collector.add_request(sentence.first(std::min(sentence.size(), kOpeningTokens)), weight,
+                          has_material);
+  }
+}
+
+// A question, an order before a colon and a plain statement ask for different things.
+void add_endings(const Reading& reading, Collector& collector) {
+  const auto ending_of = [](Tokens sentence) {
+    return is_word(sentence.back()) ? 0 : sentence.back().hash;
+  };
+  const auto doublings = [](std::size_t count) {
+    return static_cast<std::uint32_t>(std::bit_width(count));
+  };
+  const Tokens first = reading.sentences.front();
+  const std::uint32_t ending = ending_of(first);
+  const std::uint32_t goes_on = reading.sentences.size() > 1 ? 1 : 0;
+  collector.add_hashed(kFirstEnding, mix(ending, goes_on), kEndingWeight);
+  collector.add_hashed(kOpeningAndEnding, mix(mix(first.front().stem, ending), goes_on),
+                       kEndingWeight);
+  collector.add_hashed(kLengthAndEnding,
+                       mix(doublings(first.size()), mix(ending, doublings(reading.prose.size()))),
+                       kEndingWeight);
+  if (goes_on != 0) {
+    collector.add_hashed(kBothEndings, mix(ending, ending_of(reading.sentences.back())),
+                         kEndingWeight);
+  }
+}
+
 void add_layout(const Reading& reading, const std::vector<Line>& lines, Collector& collector) {
   collector.add_count(kProseWords, count_kind(reading.prose, Token::Kind::kWord));
   collector.add_count(kNumbers, count_kind(reading.prose, Token::Kind::kNumber));
@@ -183,12 +230,9 @@ std::vector<Feature> extract_features(std::string_view prompt, const Lexicon& le
                       kOtherRows);
   collector.add_prose(reading.prose);
   collector.add_material(reading.material);
-  const bool has_material = reading.code_lines + reading.table_lines > 1;
   if (!reading.sentences.empty()) {
-    collector.add_request(reading.sentences.front(), 1, has_material);
-  }
-  if (reading.sentences.size() > 1) {
-    collector.add_request(reading.sentences.back(), kLastSentenceWeight, has_material);
+    add_requests(reading, collector);
+    add_endings(reading, collector);
   }
   collector.add_count(kSize, std::min(prompt.size(), kMaxCountedSize));
   add_layout(reading, lines, collector);
