@@ -8,7 +8,7 @@ from harness import Gateway
 from playwright.sync_api import expect, sync_playwright
 from standin import Reply, StandIn
 from web_client import WebUser
-from web_page import ask
+from web_page import send
 
 PARAGRAPH = "Sales **rose** in the north, and `margin` fell a little in the south.\n\n"
 TABLE = "| region | sales |\n|---|--:|\n| North | 10 |\n| South | 20 |\n\n"
@@ -33,8 +33,9 @@ const painted = (isThere) => new Promise((resolve) => requestAnimationFrame(func
 }));
 const last = ANSWERS ? ".turn:last-child .prose table" : ".composer";
 window.opened = painted(() => document.querySelector(".composer") && document.querySelector(last));
-const hasAll = () => document.querySelectorAll(".receipt").length == ANSWERS;
-window.allDrawn = opened.then(() => painted(hasAll));
+const receipts = document.getElementsByClassName("receipt");
+window.allDrawn = opened.then(() => painted(() => receipts.length == ANSWERS));
+window.answered = () => painted(() => receipts.length > ANSWERS);
 """
 RECORD_FRAMES = """() => {
     window.frames_ms = [];
@@ -66,7 +67,8 @@ def measure(browser, gateway, providers, messages):
     page.evaluate(RECORD_FRAMES)
     script_kb = page.evaluate(SCRIPT_BYTES) / 1000
     providers.queue(Reply(ANSWER * 12, pace=SECONDS_PER_TOKEN))
-    ask(page, "One more.")
+    send(page, "One more.")
+    page.evaluate("answered()")  # The driver's own search of a long page would slow the frames.
     frames = page.evaluate("window.frames_ms")
     page.close()
     p95 = statistics.quantiles(frames, n=20)[-1]
