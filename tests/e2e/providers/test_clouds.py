@@ -211,11 +211,11 @@ def test_the_test_of_a_cloud_is_free(gateway, clouds):
 
 
 def test_only_the_listed_deployments_are_used_under_their_names(tmp_path, clouds):
-    clouds.deployments = {"our-mini": "gpt-4.1-mini"}
-    config = table(clouds, "azure", 'deployments = { "gpt-4.1-mini" = "our-mini" }\n')
+    clouds.deployments = {"our-mini": "gpt-5.4-mini"}
+    config = table(clouds, "azure", 'deployments = { "gpt-5.4-mini" = "our-mini" }\n')
     with gateway_with(tmp_path, clouds, config, {"AZURE_OPENAI_API_KEY": CLOUD_KEY}) as gateway:
         user = gateway.new_user()
-        assert text_of(ask(user, "gpt-4.1-mini")) and text_of(ask(user, "auto"))
+        assert text_of(ask(user, "gpt-5.4-mini")) and text_of(ask(user, "auto"))
         assert failure_of(ask(user, f"azure/{HAIKU}")) == (404, "model_not_found")
     assert [call.model for call in clouds.calls] == ["our-mini"] * 2
 

@@ -148,7 +148,8 @@ def test_the_circuit_opens_after_failures_in_a_row(tmp_path):
         state = state_of(gateway, name)
         assert state["health"] == "down"
         assert "HTTP 500" in state["last_error"]
-        assert not ask(user, "auto").json()["sandgate"]["route"]["model"].startswith(name)
+        assert ask(user, "auto").json()["sandgate"]["route"]["model"] != model
+        assert len(providers.requests) == 10
 
         assert gateway.admin.call("POST", f"/admin/providers/{name}/test")["ok"]
         assert ask(user, model).status_code == 200
