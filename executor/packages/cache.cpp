@@ -16,6 +16,7 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "executor/wire.h"
+#include "executor/workspace/manifest.h"
 
 namespace sandgate::executor {
 namespace {
@@ -38,10 +39,11 @@ void remove_tree(const std::string& path) {
 
 UnixMillis modified_at(const std::string& path) {
   struct stat status{};
-  constexpr std::int64_t kNanosPerMilli = 1'000'000;
-  return stat(path.c_str(), &status) == 0
-             ? (status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / kNanosPerMilli)
-             : 0;
+  if (stat(path.c_str(), &status) != 0) {
+    return 0;
+  }
+  return workspace::to_nanos(status.st_mtim.tv_sec, status.st_mtim.tv_nsec) /
+         workspace::kNanosPerMilli;
 }
 
 // Follows no link, opens nothing but files and folders, and makes all readable to sandboxes.
