@@ -132,7 +132,8 @@ def test_an_unreachable_provider_is_paused_for_all_its_models(tmp_path):
 
 def test_the_circuit_opens_after_failures_in_a_row(tmp_path):
     config = "[upstream]\nmax_attempts = 1\nbreaker_failures = 3\nbreaker_cooldown_s = 600\n"
-    with running(tmp_path, config) as (gateway, providers, user):
+    # OpenRouter could serve both the first choice and the next.
+    with running(tmp_path, config, {"OPENROUTER_API_KEY": ""}) as (gateway, providers, user):
         model = user.call("POST", "/v1/route", request_for("auto"))["model"]
         name = model.partition("/")[0]
         providers.queue(Fault(500), Fault(500), Reply("Up."), *[Fault(400)] * 3, Fault(500))
@@ -148,7 +149,7 @@ def test_the_circuit_opens_after_failures_in_a_row(tmp_path):
         state = state_of(gateway, name)
         assert state["health"] == "down"
         assert "HTTP 500" in state["last_error"]
-        assert ask(user, "auto").json()["sandgate"]["route"]["model"] != model
+        assert not ask(user, "auto").json()["sandgate"]["route"]["model"].startswith(name)
         assert len(providers.requests) == 10
 
         assert gateway.admin.call("POST", f"/admin/providers/{name}/test")["ok"]

@@ -193,9 +193,12 @@ def test_a_gemini_that_always_thinks_gets_its_lowest_level_for_none(user, provid
 def test_the_chats_options_follow_the_model_that_is_tried(gateway, providers):
     """OpenAI fails a request for its reasoning, unless it has verified the organisation."""
     providers.responder = lambda r: Reply("Yes.") if r.provider == "openai" else Fault(503)
-    chat = WebUser.new(gateway, credit="50.00").chat()
+    member = WebUser.new(gateway, credit="50.00")
+    routing = f"/admin/accounts/{member.session['account_id']}/routing"
+    gateway.admin.call("PATCH", routing, {"excluded_vendors": ["qwen"]})  # So Claude is first.
+    chat = member.chat()
     question = "Refactor this Python module and fix the race condition in its thread pool."
     assert chat.ask(question, model="auto-best")["status"] == "done"
     first, *_, last = providers.requests
-    assert first.provider != "openai" and first.shows_reasoning
+    assert (first.provider, first.shows_reasoning) == ("anthropic", True)
     assert (last.provider, last.thinking, last.shows_reasoning) == ("openai", True, False)
